@@ -1,0 +1,1 @@
+"""MPO and CRR agents, with the policy, learner and recorder nodes."""

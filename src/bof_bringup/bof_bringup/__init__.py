@@ -1,0 +1,1 @@
+"""Command line, node plan and launch files."""

@@ -1,0 +1,3 @@
+from bof_bringup.cli import main
+
+main(prog_name="bof")

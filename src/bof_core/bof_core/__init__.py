@@ -1,0 +1,1 @@
+"""Rig description, tasks, observations, episodes, bags and node plumbing."""

@@ -1,0 +1,1 @@
+"""EtherCAT bus, valve blade and pressure sensor."""

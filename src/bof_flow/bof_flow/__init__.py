@@ -1,0 +1,1 @@
+"""Differentiable Navier-Stokes solver and blower optimisation."""

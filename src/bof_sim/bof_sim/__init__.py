@@ -1,0 +1,1 @@
+"""Simulated twin, renderer, software terminals and Gymnasium environments."""

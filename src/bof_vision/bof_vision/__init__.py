@@ -1,0 +1,1 @@
+"""Camera sources, ball detector and calibration."""

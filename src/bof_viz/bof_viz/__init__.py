@@ -1,0 +1,1 @@
+"""Reports, live page and rviz markers."""

@@ -1,0 +1,25 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>bof_viz</name>
+  <version>0.1.0</version>
+  <description>Reports, live page and rviz markers.</description>
+  <maintainer email="maintainers@box-o-flows.invalid">Box o' Flows maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>bof_core</exec_depend>
+  <exec_depend>bof_msgs</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
+  <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
+  <exec_depend>python3-matplotlib</exec_depend>
+  <exec_depend>python3-jinja2</exec_depend>
+  <exec_depend>python3-aiohttp</exec_depend>
+  <test_depend>python3-pytest</test_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>
