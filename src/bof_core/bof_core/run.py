@@ -1,0 +1,141 @@
+"""A run: its settings, and the folder that holds all that it makes."""
+
+import fcntl
+import json
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from bof_core import __version__, yamlfile
+from bof_core.errors import BofError
+from bof_core.files import write_atomically
+from bof_core.rig import Rig
+from bof_core.task import Task
+
+RigKind = Literal["sim", "emulated", "hardware", "twin"]
+"""`twin` is the twin in process, with no graph and no rendered frames."""
+
+
+class RunSettings(yamlfile.Section):
+    """Everything that defines a run. It is stored as settings.json, and in the bag."""
+
+    format_version: Literal[1] = 1
+    code_version: str = __version__
+    run_id: int = Field(default_factory=lambda: secrets.randbits(53))  # exact in any JSON reader
+    rig_kind: RigKind = "sim"
+    rig: Rig = Rig()
+    task: Task
+    seed: int = Field(0, ge=0)
+    namespace: str = Field("", pattern=r"^(/[A-Za-z_][A-Za-z0-9_]*)*$")
+    speed: float = Field(1.0, ge=0)
+    """Times real time; 0 is as fast as it goes."""
+    first_episode: int = Field(0, ge=0)
+    """Above 0 in a resumed run."""
+    episodes: int | None = Field(None, ge=1)
+    """Complete episodes to run in this start; with none, it runs until it is interrupted."""
+    learn: bool = True
+    preset: str = "default"
+    policies: tuple[str, ...] = ()
+    """Files, or `scripted`. Learning starts from the first; frozen policies take turns in random order."""
+    prior: tuple[str, ...] = ()
+    """Bags whose steps are relabelled and mixed into learning."""
+
+    @property
+    def lockstep(self) -> bool:
+        return self.speed != 1
+
+    @model_validator(mode="after")
+    def _only_the_twin_changes_speed(self) -> Self:
+        if self.lockstep and self.rig_kind in ("emulated", "hardware"):
+            raise ValueError(f"the {self.rig_kind} rig runs only at speed 1")
+        return self
+
+    @classmethod
+    def from_json(cls, text: str | bytes, source: str) -> Self:
+        try:
+            return yamlfile.validate(json.loads(text), cls, source)
+        except ValueError as error:
+            raise BofError(f"{source}: the settings are not valid JSON: {error}") from error
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def settings(self) -> Path:
+        return self.path / "settings.json"
+
+    @property
+    def bag(self) -> Path:
+        return self.path / "bag"
+
+    @property
+    def policy(self) -> Path:
+        return self.path / "policy.safetensors"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def status(self) -> Path:
+        """Each node's latest diagnostics."""
+        return self.path / "status.json"
+
+    def read_settings(self) -> RunSettings:
+        return RunSettings.from_json(self.settings.read_bytes(), str(self.settings))
+
+    def write_settings(self, settings: RunSettings) -> None:
+        write_atomically(self.settings, settings.model_dump_json(indent=2).encode())
+
+    def claim(self, settings: RunSettings, resume: bool = False) -> int:
+        """Takes the folder for a new run, or to go on with the one in it. The caller writes the settings.
+
+        Returns a descriptor that keeps other runs out until it is closed or the process ends.
+        """
+        if resume and not self.settings.exists():
+            raise BofError(f"{self.path} holds no run to resume")
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = os.open(self.path, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise BofError(f"{self.path} is in use by a run that is still going") from None
+            if resume:
+                self._check_resumable(settings)
+            elif self.settings.exists():
+                raise BofError(f"{self.path} already holds a run: add --resume, or choose another folder")
+            elif any(self.path.iterdir()):
+                raise BofError(f"{self.path} is not empty: choose another folder")
+        except BofError:
+            os.close(lock)
+            raise
+        return lock
+
+    def _check_resumable(self, settings: RunSettings) -> None:
+        stored = self.read_settings()
+        for name, old, new in [
+            ("task", stored.task, settings.task),
+            ("kind of rig", stored.rig_kind, settings.rig_kind),
+            ("preset", stored.preset, settings.preset),
+            ("box", stored.rig.box, settings.rig.box),
+            ("control rate", stored.rig.control.rate_hz, settings.rig.control.rate_hz),
+        ]:
+            if old != new:
+                raise BofError(
+                    f"cannot resume {self.path} with another {name}: it has {getattr(old, 'name', old)}"
+                )
