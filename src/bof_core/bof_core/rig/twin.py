@@ -22,10 +22,10 @@ class TwinParameters(Section):
     """What the driver's mapping leaves of the dead band at full supply. It grows as the supply sags."""
     valve_hysteresis: float = Field(0.05, ge=0, le=0.5)
     supply_lag_s: float = Field(0.2, gt=0)
-    supply_capacity: float = Field(5.0, gt=0)
+    supply_capacity: float = Field(4.0, gt=0)
     """The sum of openings at which the supply has sagged to 71%."""
 
-    jet_momentum_n: float = Field(0.55, ge=0, le=5)
+    jet_momentum_n: float = Field(0.85, ge=0, le=5)
     """Of one fully open nozzle at full supply."""
     nozzle_gains: tuple[Gain, ...] = Field(
         (1.03, 1.05, 1.0, 1.02, 1.0, 0.97, 0.93, 0.86, 0.8), min_length=VALVES, max_length=VALVES
@@ -34,10 +34,10 @@ class TwinParameters(Section):
     jet_spread: float = Field(0.085, gt=0, le=1)
     jet_bending: float = Field(0.3, ge=0, le=1)
     """How far the jets have bent towards their centre of momentum at the ceiling."""
-    entrainment: float = Field(0.28, ge=0, le=2)
+    entrainment: float = Field(0.12, ge=0, le=2)
     """Sets the return flow that the closed box forces."""
-    ceiling_layer_m: float = Field(0.05, gt=0)
-    corner_loss: float = Field(0.0, ge=0, le=1)
+    ceiling_layer_m: float = Field(0.04, gt=0)
+    corner_loss: float = Field(0.5, ge=0, le=1)
     """The share of the upward flow lost in the top corners."""
     corner_size_m: float = Field(0.2, gt=0)
     centring: float = Field(0.25, ge=0, le=2)
