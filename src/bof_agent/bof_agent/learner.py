@@ -1,0 +1,125 @@
+"""An actor and a critic with target copies, and MPO's update of them."""
+
+import copy
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import mse_loss
+
+from bof_agent.mpo_loss import MIN_RAW_DUAL, Duals, mpo_loss
+from bof_agent.networks import Actor, Gaussian
+from bof_agent.optimiser import Adam, flatten
+from bof_agent.presets import Preset
+
+
+class Batch(NamedTuple):
+    """Transitions of up to n steps. The value of each is `reward + discount * V(next_observation)`."""
+
+    observation: NDArray[np.float32]
+    action: NDArray[np.float32]  # scaled to [-1, 1]
+    reward: NDArray[np.float32]
+    discount: NDArray[np.float32]
+    next_observation: NDArray[np.float32]
+
+
+class Evaluated(NamedTuple):
+    """A batch, after the critic has been through it."""
+
+    features: Tensor
+    action: Tensor
+    next_features: Tensor
+    target: Gaussian  # the target policy at the next states
+    samples: Tensor  # [sample, state, dimension], drawn from it
+    q: Tensor  # [sample, state], by the target critic
+
+
+class ActorCritic:
+    """Evaluates the policy by n-step temporal differences. A subclass says how to improve it."""
+
+    def __init__(self, new_actor: Callable[[], Actor], preset: Preset, seed: int) -> None:
+        self.preset = preset
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(seed)
+            self.actor = new_actor().to(self.device)
+            self.critic = self.actor.new_critic().to(self.device)
+        self.target_actor, self.target_critic = copy.deepcopy(self.actor), copy.deepcopy(self.critic)
+        self.optimisers = {
+            name: Adam(network.parameters(), preset.learning_rate, preset.max_gradient_norm)
+            for name, network in [("actor", self.actor), ("critic", self.critic)]
+        }
+        self._targets = {
+            name: flatten(network.requires_grad_(False).parameters())
+            for name, network in [("actor", self.target_actor), ("critic", self.target_critic)]
+        }
+        self.seed, self.generator = seed, torch.Generator()
+        self.updates = 0
+        self.skipped = 0  # optimiser steps whose gradient was not finite
+        self._statistics: dict[str, Tensor] = {}
+
+    def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss of everything in `optimisers` but the critic, and its statistics."""
+        raise NotImplementedError
+
+    def update(self, batch: Batch, improve_policy: bool = True) -> None:
+        if self.updates % self.preset.target_period == 0:
+            for name, target in self._targets.items():
+                target.copy_(self.optimisers[name].weights)
+        self.generator.manual_seed(self.seed * 1_000_003 + self.updates)  # a resumed run draws the same
+        observation, action, reward, discount, following = (
+            torch.from_numpy(x).to(self.device) for x in batch
+        )
+        with torch.no_grad():
+            features, next_features = self.actor.encode(torch.cat([observation, following])).chunk(2)
+            target = self.target_actor(next_features)
+            samples = target.sample(self.preset.action_samples, self.generator)
+            q = self.target_critic(next_features, samples)  # serves both the bootstrap and the policy's loss
+            value = torch.addcmul(reward, discount, q.mean(0))
+        loss = mse_loss(self.critic(features, action[None])[0], value)
+        self._statistics = {"critic_loss": loss, "q": value, "std": target.std}
+        if improve_policy:
+            policy_loss, statistics = self.policy_loss(
+                Evaluated(features, action, next_features, target, samples, q)
+            )
+            self._statistics |= {"policy_loss": policy_loss, **statistics}
+            loss = loss + policy_loss
+        loss.backward()
+        for name, optimiser in self.optimisers.items():
+            if improve_policy or name == "critic":
+                self.skipped += not optimiser.step()
+        self.updates += 1
+
+    def statistics(self) -> dict[str, float]:
+        """Of the last update."""
+        return {name: float(value.detach().mean()) for name, value in self._statistics.items()}
+
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors that, with `updates`, make a checkpoint. Copying into them restores it."""
+        return {f"target.{name}": target for name, target in self._targets.items()} | {
+            f"{name}.{part}": tensor
+            for name, optimiser in self.optimisers.items()
+            for part, tensor in optimiser.state().items()
+        }
+
+
+class Mpo(ActorCritic):
+    def __init__(self, new_actor: Callable[[], Actor], preset: Preset, seed: int) -> None:
+        super().__init__(new_actor, preset, seed)
+        starts = [
+            (2, preset.initial_raw_temperature),
+            (self.actor.action_size, preset.initial_raw_alpha_mean),
+            (self.actor.action_size, preset.initial_raw_alpha_std),
+        ]
+        self.duals = Duals(
+            *(torch.full((n,), raw, device=self.device, requires_grad=True) for n, raw in starts)
+        )
+        self.optimisers["duals"] = Adam(self.duals, preset.dual_learning_rate)
+
+    def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
+        self.optimisers["duals"].weights.clamp_(min=MIN_RAW_DUAL)
+        online = self.actor(batch.next_features)
+        return mpo_loss(online, batch.target, batch.samples, batch.q, self.duals, self.preset.epsilons)

@@ -1,0 +1,90 @@
+"""What actors and critics are, and plain ones for any environment. Actions are scaled to [-1, 1]."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from bof_agent.presets import Architecture
+
+MIN_STD = 1e-6
+
+
+class Gaussian(NamedTuple):
+    mean: Tensor
+    std: Tensor
+
+    def sample(self, count: int, generator: torch.Generator) -> Tensor:
+        """Actions [count, state, dimension], not clipped."""
+        noise = torch.randn((count, *self.mean.shape), generator=generator).to(self.mean.device)
+        return torch.addcmul(self.mean, noise, self.std)
+
+
+class Actor(nn.Module):
+    """`actor(actor.encode(observations))` is a Gaussian over actions."""
+
+    action_size: int
+
+    def encode(self, observations: Tensor) -> Tensor:
+        """The input [state, feature] of both the actor and its critic. Nothing in it is learned."""
+        return observations
+
+    def new_critic(self) -> nn.Module:
+        """A module that maps features, and actions [sample, state, dimension], to values [sample, state]."""
+        raise NotImplementedError
+
+
+def hidden_layers(architecture: Architecture) -> list[nn.Module]:
+    """All that follows the first linear layer, up to the last hidden activation."""
+    width, acme = architecture.width, architecture.kind == "acme"
+    layers: list[nn.Module] = [nn.LayerNorm(width), nn.Tanh()] if acme else [nn.ReLU(inplace=True)]
+    for _ in range(architecture.depth - 1):
+        layers += [nn.Linear(width, width), nn.ELU(inplace=True) if acme else nn.ReLU(inplace=True)]
+    return layers
+
+
+def quiet_linear(inputs: int, outputs: int) -> nn.Linear:
+    """An output layer that starts near zero."""
+    layer = nn.Linear(inputs, outputs)
+    with torch.no_grad():
+        layer.weight.mul_(0.01)
+        layer.bias.zero_()
+    return layer
+
+
+def to_std(raw: Tensor, initial_std: float) -> Tensor:
+    return softplus(raw) * (initial_std / math.log(2)) + MIN_STD
+
+
+class PlainActor(Actor):
+    def __init__(self, observation_size: int, action_size: int, architecture: Architecture) -> None:
+        super().__init__()
+        self.observation_size, self.action_size = observation_size, action_size
+        self.architecture = architecture
+        self.layers = nn.Sequential(
+            nn.Linear(observation_size, architecture.width),
+            *hidden_layers(architecture),
+            quiet_linear(architecture.width, 2 * action_size),
+        )
+
+    def forward(self, features: Tensor) -> Gaussian:
+        mean, raw_std = self.layers(features).chunk(2, -1)
+        return Gaussian(mean, to_std(raw_std, self.architecture.initial_std))
+
+    def new_critic(self) -> nn.Module:
+        return PlainCritic(self.observation_size, self.action_size, self.architecture)
+
+
+class PlainCritic(nn.Module):
+    def __init__(self, observation_size: int, action_size: int, architecture: Architecture) -> None:
+        super().__init__()
+        self.first = nn.Linear(observation_size + action_size, architecture.width)
+        self.rest = nn.Sequential(*hidden_layers(architecture), quiet_linear(architecture.width, 1))
+
+    def forward(self, features: Tensor, actions: Tensor) -> Tensor:
+        # The state's part of the first layer is the same for all samples.
+        of_state, of_action = self.first.weight.split([features.shape[-1], actions.shape[-1]], 1)
+        hidden = (actions.clamp(-1, 1) @ of_action.T).add_(torch.addmm(self.first.bias, features, of_state.T))
+        return self.rest(hidden.flatten(0, 1)).view(actions.shape[:2])

@@ -1,0 +1,132 @@
+"""The replay buffer. It stores records, and builds observations and rewards when it samples."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bof_agent.learner import Batch
+from bof_agent.presets import Preset
+from bof_core.observation import HISTORY, observe
+from bof_core.rig import Rig
+from bof_core.steps import STEP, Phase, Steps, follows
+from bof_core.task import Task
+
+Slots = NDArray[np.integer]
+
+
+class Replay:
+    """A ring of records, each linked to its neighbours in its episode.
+
+    A record with no neighbour links to itself. So following links never crosses a gap, a reset or the
+    ring's seam, and records of several runs may arrive interleaved.
+    """
+
+    def __init__(
+        self,
+        capacity: int,
+        dtype: np.dtype = STEP,
+        follows: Callable[[Steps, Steps], NDArray[np.bool_]] = follows,
+    ) -> None:
+        self.capacity, self._follows = capacity, follows
+        self._records = np.zeros(capacity, dtype)
+        self._bytes = self._records.view(np.uint8).reshape(capacity, -1)  # far quicker to gather than fields
+        self._previous, self._next = np.zeros((2, capacity), np.int32)
+        self._newest: dict[int, int] = {}  # by run id: how many records were added before its newest
+        self.added = 0
+        self.transitions = 0
+
+    def __len__(self) -> int:
+        return min(self.added, self.capacity)
+
+    def add(self, records: Steps) -> None:
+        """Takes records that are in order within each run id."""
+        for run_id in np.unique(records["run_id"]).tolist():
+            own = records["run_id"] == run_id
+            self._append(run_id, (records if own.all() else records[own])[-self.capacity :])
+
+    def records(self) -> Steps:
+        """A copy of all that is held, oldest first."""
+        return self.take(np.arange(self.added - len(self), self.added) % self.capacity)
+
+    def take(self, slots: Slots) -> Steps:
+        return self._bytes.take(slots, 0).view(self._records.dtype)[..., 0]
+
+    def draw(self, count: int, rng: np.random.Generator) -> Slots:
+        """Slots, drawn uniformly from those at which a transition starts."""
+        if not self.transitions:
+            raise ValueError("the replay buffer holds no transition")
+        slots = np.empty(0, np.int64)
+        while len(slots) < count:
+            drawn = rng.integers(len(self), size=2 * count)
+            slots = np.concatenate([slots, drawn[self._next[drawn] != drawn]])
+        return slots[:count]
+
+    def history(self, slots: Slots, length: int) -> Slots:
+        """[slot, length], oldest first and ending at each slot. A short history repeats its first."""
+        return _follow(self._previous, slots, length)[:, ::-1]
+
+    def future(self, slots: Slots, n_step: int) -> Slots:
+        """[slot, 1 + n_step], starting at each slot. A short future repeats its last."""
+        return _follow(self._next, slots, 1 + n_step)
+
+    def _append(self, run_id: int, records: Steps) -> None:
+        slots = np.arange(self.added, self.added + len(records)) % self.capacity
+        lost = slots[max(self.capacity - self.added, 0) :]
+        orphans = self._next[lost]
+        self.transitions -= int((orphans != lost).sum())
+        self._previous[orphans] = orphans
+        self._records[slots] = records
+        self._previous[slots] = self._next[slots] = slots
+        self.added += len(records)
+
+        newest = self._newest.get(run_id, -1)
+        self._newest[run_id] = self.added - 1
+        if newest >= self.added - len(self):
+            slots = np.concatenate([[newest % self.capacity], slots])
+        chain = self.take(slots)
+        linked = self._follows(chain[:-1], chain[1:])
+        before, after = slots[:-1][linked], slots[1:][linked]
+        self._next[before], self._previous[after] = after, before
+        self.transitions += len(before)
+
+
+def _follow(links: Slots, slots: Slots, length: int) -> Slots:
+    path = np.empty((len(slots), length), np.int64)
+    path[:, 0] = slots
+    for i in range(1, length):
+        path[:, i] = links[path[:, i - 1]]
+    return path
+
+
+def n_step_return(
+    future: Slots, rewards: NDArray[np.floating], discount: float
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The discounted sum of `rewards` [slot, n] along `future`, and the discount of what comes after it."""
+    real = future[:, 1:] != future[:, :-1]
+    powers = np.float32(discount) ** np.arange(future.shape[1], dtype=np.float32)
+    return ((rewards * real) @ powers[:-1]).astype(np.float32), powers[real.sum(1)]
+
+
+def usable(steps: Steps, preset: Preset) -> Steps:
+    """The records that a learner with this preset keeps."""
+    return steps if preset.learn_from_bursts else steps[steps["phase"] == Phase.ACTIVE]
+
+
+def sample(
+    replay: Replay, count: int, rng: np.random.Generator, task: Task, rig: Rig, preset: Preset
+) -> Batch:
+    """Transitions, with rewards by `task`, whatever task they were recorded in. Time limits bootstrap."""
+    future = replay.future(replay.draw(count, rng), preset.n_step)
+    ends = [replay.history(future[:, end], HISTORY) for end in (0, -1)]
+    records = replay.take(np.concatenate([*ends, future[:, 1:]], axis=1))
+    before, after, outcomes = np.split(records, [HISTORY, 2 * HISTORY], axis=1)
+    if task.goal is None:
+        records["goal_m"] = 0
+    else:  # The air does not know the goal, so each step is as true for any other.
+        redrawn = (rng.random(count) < preset.hindsight_share) | ~records["goal_m"][:, 0].any(1)
+        records["goal_m"][redrawn] = task.draw_goal_m(rng, rig.box, int(redrawn.sum()))[:, None]
+    reward, discount = n_step_return(future, task.rewards(outcomes, rig.box), preset.discount)
+    return Batch(
+        observe(before, rig), 2 * outcomes["action"][:, 0] - 1, reward, discount, observe(after, rig)
+    )
