@@ -1,5 +1,6 @@
 """What every node shares: QoS profiles, confinement to loopback, diagnostics and the run loop."""
 
+import gc
 import os
 import signal
 import sys
@@ -12,6 +13,7 @@ from typing import Any
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
 from rclpy.experimental import EventsExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -29,6 +31,7 @@ LOSSLESS = QoSProfile(depth=4096, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 QUEUED = QoSProfile(depth=50)
 """Topics that several nodes publish on."""
 
+STEADY = Clock(clock_type=ClockType.STEADY_TIME)
 SETTLE_S = 2.0
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -70,7 +73,7 @@ class RigNode(Node):
         self.rig, self.run_id = self.settings.rig, self.settings.run_id
         self.finished = False
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", QUEUED)
-        self.create_timer(1.0, self.report_health)
+        self.create_timer(1.0, self.report_health, clock=STEADY)
 
     def parameter(self, name: str, description: str, default: Any = "") -> Any:
         descriptor = ParameterDescriptor(description=description, read_only=True)
@@ -127,9 +130,10 @@ def run_node(make_node: Callable[[], RigNode]) -> None:
     try:
         node = make_node()
         try:
-            executor = EventsExecutor()  # a third of the default executor's cost for each message
+            executor = EventsExecutor()  # far cheaper for each message than the default executor
             executor.add_node(node)
             node.report_health()
+            gc.freeze()  # a full collection over torch's objects would take longer than a control period
             while not (signalled or node.finished) and os.getppid() == launcher:
                 executor.spin_once(timeout_sec=0.0 if node.work() else 0.05)
             deadline = time.monotonic() + SETTLE_S

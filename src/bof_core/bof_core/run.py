@@ -19,6 +19,9 @@ from bof_core.task import Task
 RigKind = Literal["sim", "emulated", "hardware", "twin"]
 """`twin` is the twin in process, with no graph and no rendered frames."""
 
+EXTERNAL = "external"
+"""In place of a policy: another program sends the actions, through the real-time environment."""
+
 
 class RunSettings(yamlfile.Section):
     """Everything that defines a run. It is stored as settings.json, and in the bag."""
@@ -40,13 +43,23 @@ class RunSettings(yamlfile.Section):
     learn: bool = True
     preset: str = "default"
     policies: tuple[str, ...] = ()
-    """Files, or `scripted`. Learning starts from the first; frozen policies take turns in random order."""
+    """Files, `scripted`, `shipped` or `external`. Learning starts from the first; frozen policies take turns in random order."""
     prior: tuple[str, ...] = ()
     """Bags whose steps are relabelled and mixed into learning."""
 
     @property
     def lockstep(self) -> bool:
         return self.speed != 1
+
+    @property
+    def twin_seed(self) -> int:
+        """A resumed run does not meet the same gusts again."""
+        return self.seed + (self.first_episode << 32)
+
+    @property
+    def rig_name(self) -> str:
+        """Names the rig's emergency stop. A machine's real rigs share one, so that no restart evades it."""
+        return "hardware" if self.rig_kind == "hardware" else self.rig_kind + self.namespace
 
     @model_validator(mode="after")
     def _only_the_twin_changes_speed(self) -> Self:
