@@ -29,7 +29,7 @@ def test_the_normal_sag_is_never_a_fault(phases, lag_s):
     rng, gauge_pa, readings = np.random.default_rng(0), 600e3, []
     for total, steps in [(9, 100), (0, 20), *phases]:
         for _ in range(steps):
-            gauge_pa += (600e3 / math.hypot(1, total / 5) - gauge_pa) * -math.expm1(-0.05 / lag_s)
+            gauge_pa += (600e3 / math.hypot(1, total / 4) - gauge_pa) * -math.expm1(-0.05 / lag_s)
             readings.append((gauge_pa + rng.normal(0, 1e3), 0, total))
     assert not any(faults(readings))
 
