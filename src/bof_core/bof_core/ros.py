@@ -38,7 +38,7 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 
 
 def confine_to_loopback() -> None:
-    """Keeps other hosts out of this process's ROS traffic, whatever the shell says. Call before rclpy.init."""
+    """Keeps other hosts out of this process's ROS traffic, whatever the shell says. Precedes rclpy.init."""
     for name in (
         "ROS_STATIC_PEERS",
         "ROS_DISCOVERY_SERVER",
@@ -70,6 +70,7 @@ class RigNode(Node):
             raise BofError("the parameter 'run' must name a run's folder; bof up and the launch files set it")
         self.folder = RunFolder(Path(run))
         self.settings = self.folder.read_settings()
+        self.settings.task.trust()
         self.rig, self.run_id = self.settings.rig, self.settings.run_id
         self.finished = False
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", QUEUED)

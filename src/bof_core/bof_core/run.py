@@ -43,9 +43,11 @@ class RunSettings(yamlfile.Section):
     learn: bool = True
     preset: str = "default"
     policies: tuple[str, ...] = ()
-    """Files, `scripted`, `shipped` or `external`. Learning starts from the first; frozen policies take turns in random order."""
+    """Files, `scripted`, `shipped` or `external`. Learning starts from the first; frozen ones take turns."""
     prior: tuple[str, ...] = ()
     """Bags whose steps are relabelled and mixed into learning."""
+    mix: bool = False
+    """The prior may hold steps of the twin where the rig is hardware, or the reverse."""
 
     @property
     def lockstep(self) -> bool:
@@ -102,6 +104,10 @@ class RunFolder:
     @property
     def report(self) -> Path:
         return self.path / "report.html"
+
+    @property
+    def logs(self) -> Path:
+        return self.path / "logs"
 
     @property
     def status(self) -> Path:

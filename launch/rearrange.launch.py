@@ -1,0 +1,8 @@
+"""The whole graph, on the task rearrange."""
+
+from bof_bringup.ros_launch import description
+from launch import LaunchDescription
+
+
+def generate_launch_description() -> LaunchDescription:
+    return description("rearrange")

@@ -1,0 +1,45 @@
+"""Which nodes make up a run. `bof up` and the launch files both start this plan."""
+
+import os
+from dataclasses import dataclass, field
+
+from bof_core.run import RunFolder, RunSettings
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    name: str
+    package: str
+    executable: str
+    """Installed by colcon under this name, and run by `bof up` as the module EXECUTABLE_node."""
+    parameters: dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+    restartable: bool = False
+    """The rig runs on without it. The end of any other node ends the run."""
+
+
+def plan(settings: RunSettings, folder: RunFolder) -> list[NodeSpec]:
+    environment = {"BOF_LAUNCHER_PID": str(os.getpid()), "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+    def node(
+        name: str, package: str, executable: str = "", restartable: bool = False, **parameters: str
+    ) -> NodeSpec:
+        parameters["run"] = str(folder.path.resolve())
+        return NodeSpec(name, package, executable or name, parameters, environment, restartable)
+
+    simulated = settings.rig_kind == "sim"
+    bus = "bof_sim.ros:TwinBus" if simulated else "bof_driver.ros:open_bus"
+    source = "bof_sim.ros_camera:open_camera" if simulated else "bof_vision.ros_pylon:open_camera"
+    nodes = [
+        node("policy", "bof_agent"),
+        node("valve_blade", "bof_driver", bus=bus),
+        node("pressure_sensor", "bof_driver"),
+        node("camera", "bof_vision", source=source),
+        node("recorder", "bof_agent"),
+        node("monitor", "bof_viz", restartable=True),
+    ]
+    if settings.learn:
+        nodes.append(node("learner", "bof_agent", restartable=True))
+    if simulated:
+        nodes.append(node("twin", "bof_sim"))
+    return nodes

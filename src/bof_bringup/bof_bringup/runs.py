@@ -1,0 +1,110 @@
+"""What comes before and after the nodes of a run, whichever launcher starts them."""
+
+import contextlib
+import fcntl
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from bof_bringup import options
+from bof_core import bag, yamlfile
+from bof_core.errors import BofError
+from bof_core.rig import load_rig
+from bof_core.run import EXTERNAL, RunFolder, RunSettings
+from bof_core.stop import state_folder
+from bof_core.task import load_task
+
+_NAMED_POLICIES = ("scripted", "shipped", EXTERNAL)
+
+
+def make_settings(
+    task: str,
+    config: Path | str | None = None,
+    policies: Sequence[str] = (),
+    prior: Sequence[Path | str] = (),
+    namespace: str = "",
+    **others: Any,
+) -> RunSettings:
+    """Settings from what a user typed. A script or an external program is never trained."""
+    data = others | {
+        "task": load_task(task),
+        "rig": load_rig(config),
+        "policies": [name if name in _NAMED_POLICIES else str(Path(name).resolve()) for name in policies],
+        "prior": [str(Path(path).resolve()) for path in prior],
+        "namespace": f"/{namespace.strip('/')}".rstrip("/"),
+        "learn": others.get("learn", True) and not {"scripted", EXTERNAL} & set(policies),
+    }
+    if not data["learn"] and not policies:
+        data["policies"] = ["shipped"]
+    return yamlfile.validate(data, RunSettings, "")
+
+
+@contextlib.contextmanager
+def prepared(settings: RunSettings, folder: RunFolder, resume: bool = False) -> Iterator[RunSettings]:
+    """Claims the folder and a namespace for as long as the run lasts, and writes the final settings.
+
+    On a resume, `settings.episodes` counts those already in the bag too.
+    """
+    _check_policies(settings)
+    with contextlib.ExitStack() as claims:
+        changes: dict[str, Any] = {"namespace": claims.enter_context(_namespace(settings.namespace))}
+        claims.callback(os.close, folder.claim(settings, resume))
+        if resume and any(folder.bag.glob("*.mcap")):
+            episodes = bag.load(folder.bag).episodes
+            changes["first_episode"] = int(episodes["episode"].max()) + 1 if len(episodes) else 0
+            if settings.episodes is not None:
+                changes["episodes"] = settings.episodes - (done := int(episodes["complete"].sum()))
+                if changes["episodes"] <= 0:
+                    raise BofError(f"{folder.path} already has {done} episodes: ask for more to go on")
+        settings = settings.model_copy(update=changes)
+        folder.write_settings(settings)
+        folder.status.unlink(missing_ok=True)
+        yield settings
+
+
+def _check_policies(settings: RunSettings) -> None:
+    """Finds a policy that does not fit before the folder is taken, and before any air is spent."""
+    if EXTERNAL in settings.policies and len(settings.policies) > 1:
+        raise BofError("an external program cannot take turns with other policies")
+    if settings.learn and len(settings.policies) > 1:
+        raise BofError("learning starts from one policy: give one, or add --no-learn to let them take turns")
+    for name in set(settings.policies) - {"scripted", EXTERNAL}:
+        from bof_agent.policy import load_policy
+
+        load_policy(name, settings.task, settings.rig)
+
+
+@contextlib.contextmanager
+def _namespace(wanted: str) -> Iterator[str]:
+    """The namespace asked for, or the first free one, so that no service call reaches two runs."""
+    others = (f"/rig{number}" for number in itertools.count(2))
+    for namespace in [wanted] if wanted else itertools.chain([""], others):
+        path = (
+            state_folder() / f"domain{os.environ.get('ROS_DOMAIN_ID') or 0}{namespace.replace('/', '.')}.lock"
+        )
+        lock = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(lock)
+            continue
+        try:
+            yield namespace
+            return
+        finally:
+            os.close(lock)
+    raise BofError(f"another run is using the namespace {wanted}")
+
+
+def write_report(folder: RunFolder) -> None:
+    from bof_viz.report import write_report
+
+    write_report([folder.path], folder.report)
+
+
+def folder_for(settings: RunSettings, out: Path | str | None, resume: bool = False) -> RunFolder:
+    if resume and not out:
+        raise BofError("to resume a run, name its output folder")
+    return RunFolder(Path(out) if out else options.new_folder(settings.task.name))

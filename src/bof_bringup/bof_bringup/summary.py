@@ -1,0 +1,64 @@
+"""What a run of the graph came to: scores, missed steps and latency."""
+
+from typing import Any
+
+import numpy as np
+
+from bof_core import bag
+from bof_core.rig import BALLS
+from bof_core.run import RunFolder, RunSettings
+from bof_core.steps import acted
+
+LAST = 5
+"""The score is the mean of this many last episodes."""
+
+
+def summarise(settings: RunSettings, folder: RunFolder, status: dict[str, Any]) -> dict[str, Any]:
+    """Of this start of the run. `status` is the nodes' last diagnostics."""
+    recording = bag.load(folder.bag)
+    steps = recording.steps[recording.runs.get(settings.run_id, slice(0))]
+    steps = steps[acted(steps)]
+    episodes = recording.episodes[recording.episodes["run_id"] == settings.run_id]
+    scores = episodes["score"][episodes["complete"]]
+    result = {
+        "out": str(folder.path),
+        "rig": settings.rig_kind,
+        "episodes": len(scores),
+        "steps": len(steps),
+        "missed_steps": int(episodes["missed"].sum()),
+        "gaps": int(steps["gap"].sum()),
+        "scores": scores.tolist(),
+        "mean_reward": float(scores[-LAST:].mean()) if len(scores) else None,
+        "problems": recording.problems,
+    }
+    if len(steps):
+        latency_ms = np.percentile(steps["latency_s"] * 1e3, [50, 99, 100]).round(2).tolist()
+        result["latency_ms"] = dict(zip(("median", "p99", "worst"), latency_ms, strict=True))
+        result["unseen"] = dict(zip(BALLS, (1 - steps["seen"].mean(axis=0)).tolist(), strict=True))
+    if "updates" in (learner := status.get("learner", {}).get("values", {})):
+        result |= {"updates": int(learner["updates"]), "updates_per_step": float(learner["updates_per_step"])}
+    return result
+
+
+def describe(summary: dict[str, Any]) -> str:
+    rows = {
+        "Episodes": "{episodes} complete; {steps:,} steps, {missed_steps} missed, {gaps} gaps".format(
+            **summary
+        )
+    }
+    if summary["episodes"]:
+        last = min(LAST, summary["episodes"])
+        rows["Score"] = (
+            f"{summary['mean_reward']:.3f} per step over the last {last} (first: {summary['scores'][0]:.3f})"
+        )
+    if summary["steps"]:
+        rows["Frame to valve"] = "median {median} ms, 99th percentile {p99} ms, worst {worst} ms".format(
+            **summary["latency_ms"]
+        )
+        rows["Unseen"] = ", ".join(f"{ball} {share:.1%}" for ball, share in summary["unseen"].items())
+    if "updates" in summary:
+        rows["Learner"] = "{updates:,} updates, {updates_per_step:.3f} per step".format(**summary)
+    if summary["problems"]:
+        rows["Recording"] = "; ".join(summary["problems"])
+    rows["Folder"] = summary["out"]
+    return "\n".join(f"{name:<16}{text}" for name, text in rows.items())
