@@ -33,7 +33,7 @@ class NodeProcess:
         self.start()
 
     def start(self) -> None:
-        """In a process group of its own, so that Ctrl-C reaches the launcher alone, which ends nodes in order."""
+        """In its own process group: Ctrl-C reaches only the launcher, which ends the nodes in order."""
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 self._command,
