@@ -1,0 +1,119 @@
+"""Finds the three balls in a frame."""
+
+import colorsys
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bof_core.errors import BofError
+from bof_core.rig import BALLS
+from bof_core.view import View
+from bof_vision.blobs import find_blobs
+from bof_vision.outline import fit_discs
+from bof_vision.pixels import Pixels, layout
+
+ORDINARY_HUES_DEG = ((10, 50), (252, 322), (72, 172))
+"""What passes for orange, purple and green without a calibration."""
+HUE_MARGINS_DEG = (17, 32, 35)
+"""How far changing light may move a calibrated hue. Orange has close neighbours in red and yellow."""
+MIN_RADIUS_PX = 3.0
+SAME_SIZE = 1.4
+"""The greatest ratio of two balls' radii in one picture."""
+
+
+class Disc(NamedTuple):
+    u: float
+    v: float
+    radius_px: float
+    red: float
+    green: float
+    blue: float
+    support: float
+    """The share of the outline that was seen."""
+
+
+Found = Sequence[Disc | None]
+"""Orange, purple and green; None where the ball is not seen."""
+
+
+class Detector:
+    """With a view it knows where to look, and each ball's colour and size. Without, it takes any picture.
+
+    It keeps nothing from frame to frame, so a ball that is not in the picture is never reported.
+    """
+
+    def __init__(self, view: View | None = None) -> None:
+        self.view = view
+        if view is None:
+            self._ball_of_hue = _hue_table([((a + b) / 2, (b - a) / 2) for a, b in ORDINARY_HUES_DEG])
+            return
+        hues = [360 * colorsys.rgb_to_hsv(*getattr(view.calibration.colours, ball))[0] for ball in BALLS]
+        self._ball_of_hue = _hue_table(list(zip(hues, HUE_MARGINS_DEG, strict=True)))
+        grid_m = np.stack(np.meshgrid(*np.linspace(0, view.corners_m[2], 9).T), axis=-1).reshape(-1, 2)
+        radii = view.pixels_per_m(grid_m) * view.box.ball_radius_m
+        self._radii_px = (0.75 * radii.min(), 1.25 * radii.max(), float(np.median(radii)))
+        outline, size = view.to_pixels(grid_m), view.calibration.size_px
+        self._window_px = np.clip([outline.min(0), outline.max(0)], 0, size).astype(int).ravel().tolist()
+
+    def find(self, pixels: Pixels, encoding: str = "rgb8") -> Found:
+        """The balls in a frame of bytes, whose encoding is named as in sensor_msgs/Image."""
+        planes, data = layout(pixels.shape, encoding), pixels.reshape(-1)
+        cell, columns, rows = planes[:3]
+        if self.view is None:
+            window, stride = (0, 0, columns, rows), max(min(columns, rows) // 300, 1)
+            least, most, guess = MIN_RADIUS_PX * cell, 0.55 * cell * min(columns, rows), 0.0
+        else:
+            self._check_size(pixels)
+            window = tuple(edge // cell for edge in self._window_px)
+            least, most, guess = self._radii_px
+            stride = max(round(0.36 * guess / cell), 1)
+        blobs = find_blobs(data, planes, window, stride, self._ball_of_hue, most)
+        candidates: list[list[Disc]] = [[] for _ in BALLS]
+        for ball, *disc in fit_discs(data, planes, blobs, least, most, guess).tolist():
+            candidates[int(ball)].append(Disc(*disc))
+        if self.view is None:
+            return _likeliest_set(candidates)
+        return [max(discs, key=_merit, default=None) for discs in candidates]
+
+    def _check_size(self, pixels: Pixels) -> None:
+        assert self.view
+        (height, width), expected = pixels.shape[:2], self.view.calibration.size_px
+        if (width, height) != expected:
+            raise BofError(
+                f"the frame is {width} x {height}, but the calibration is for {expected[0]} x {expected[1]}"
+            )
+
+
+def centres_px(found: Found) -> NDArray[np.float64]:
+    """[ball, uv], with NaN where a ball is not seen."""
+    return np.array([disc[:2] if disc else (math.nan, math.nan) for disc in found])
+
+
+def _hue_table(ranges_deg: list[tuple[float, float]]) -> NDArray[np.int8]:
+    """For each degree of hue, the ball whose (middle, margin) it fits best, or -1."""
+    middle, margin = np.array(ranges_deg).T
+    distance = abs((np.arange(360)[:, None] - middle + 180) % 360 - 180) / margin
+    return np.where(distance.min(1) <= 1, distance.argmin(1), -1).astype(np.int8)
+
+
+def _merit(disc: Disc) -> float:
+    """A ball beats its own reflection by its stronger colour, and other things by its roundness."""
+    return disc.support * math.sqrt(max(disc[3:6]) - min(disc[3:6]))
+
+
+def _likeliest_set(candidates: list[list[Disc]]) -> Found:
+    """The best discs of one size. A lamp or a printed dot is round too, but larger discs count for more."""
+
+    def worth(disc: Disc | None) -> float:
+        return _merit(disc) * math.log(disc.radius_px / 2) if disc else 0.0
+
+    def alike(discs: Found) -> bool:
+        radii = [disc.radius_px for disc in discs if disc]
+        return not radii or max(radii) <= SAME_SIZE * min(radii)
+
+    shortlists = [[*sorted(discs, key=worth)[-8:], None] for discs in candidates]
+    return max(filter(alike, itertools.product(*shortlists)), key=lambda discs: sum(map(worth, discs)))
