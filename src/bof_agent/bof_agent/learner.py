@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from bof_agent.mpo_loss import MIN_RAW_DUAL, Duals, mpo_loss
+from bof_agent.mpo_loss import MIN_RAW_DUAL, mpo_loss
 from bof_agent.networks import Actor, Gaussian
 from bof_agent.optimiser import Adam, flatten
 from bof_agent.presets import Preset
@@ -27,10 +27,11 @@ class Batch(NamedTuple):
 
 
 class Evaluated(NamedTuple):
-    """A batch, after the critic has been through it."""
+    """A batch, after the target networks have been through it."""
 
     features: Tensor
     action: Tensor
+    value: Tensor  # the n-step estimate, which the critic is fitted to
     next_features: Tensor
     target: Gaussian  # the target policy at the next states
     samples: Tensor  # [sample, state, dimension], drawn from it
@@ -65,26 +66,38 @@ class ActorCritic:
         """The loss of everything in `optimisers` but the critic, and its statistics."""
         raise NotImplementedError
 
-    def update(self, batch: Batch, improve_policy: bool = True) -> None:
-        if self.updates % self.preset.target_period == 0:
-            for name, target in self._targets.items():
-                target.copy_(self.optimisers[name].weights)
+    def update(self, batch: Batch) -> None:
+        self.step(self.evaluate(batch)[0])
+
+    @torch.no_grad()
+    def evaluate(self, batch: Batch, parts: int = 1) -> list[Evaluated]:
+        """All that the target networks contribute to the next `parts` updates, each on a part of `batch`.
+
+        Small networks spend their time on calls, not on arithmetic, so it pays to do this in one go.
+        """
+        if self.updates % self.preset.target_period < parts:
+            for name, weights in self._targets.items():
+                weights.copy_(self.optimisers[name].weights)
         self.generator.manual_seed(self.seed * 1_000_003 + self.updates)  # a resumed run draws the same
-        observation, action, reward, discount, following = (
-            torch.from_numpy(x).to(self.device) for x in batch
-        )
-        with torch.no_grad():
-            features, next_features = self.actor.encode(torch.cat([observation, following])).chunk(2)
-            target = self.target_actor(next_features)
-            samples = target.sample(self.preset.action_samples, self.generator)
-            q = self.target_critic(next_features, samples)  # serves both the bootstrap and the policy's loss
-            value = torch.addcmul(reward, discount, q.mean(0))
-        loss = mse_loss(self.critic(features, action[None])[0], value)
-        self._statistics = {"critic_loss": loss, "q": value, "std": target.std}
-        if improve_policy:
-            policy_loss, statistics = self.policy_loss(
-                Evaluated(features, action, next_features, target, samples, q)
+        observation, action, reward, discount, following = map(torch.from_numpy, batch)
+        features, next_features = (self.actor.encode(x).to(self.device) for x in (observation, following))
+        target = self.target_actor(next_features)
+        samples = target.sample(self.preset.action_samples, self.generator)
+        q = self.target_critic(next_features, samples)  # serves both the bootstrap and the policy's loss
+        value = torch.addcmul(reward.to(self.device), discount.to(self.device), q.mean(0))
+        columns = [x.chunk(parts) for x in (features, action.to(self.device), value, next_features, *target)]
+        return [
+            Evaluated(x, a, v, next_x, Gaussian(mean, std), drawn, values)
+            for x, a, v, next_x, mean, std, drawn, values in zip(
+                *columns, samples.chunk(parts, 1), q.chunk(parts, 1), strict=True
             )
+        ]
+
+    def step(self, batch: Evaluated, improve_policy: bool = True) -> None:
+        loss = mse_loss(self.critic(batch.features, batch.action[None])[0], batch.value)
+        self._statistics = {"critic_loss": loss, "q": batch.value, "std": batch.target.std}
+        if improve_policy:
+            policy_loss, statistics = self.policy_loss(batch)
             self._statistics |= {"policy_loss": policy_loss, **statistics}
             loss = loss + policy_loss
         loss.backward()
@@ -109,15 +122,11 @@ class ActorCritic:
 class Mpo(ActorCritic):
     def __init__(self, new_actor: Callable[[], Actor], preset: Preset, seed: int) -> None:
         super().__init__(new_actor, preset, seed)
-        starts = [
-            (2, preset.initial_raw_temperature),
-            (self.actor.action_size, preset.initial_raw_alpha_mean),
-            (self.actor.action_size, preset.initial_raw_alpha_std),
-        ]
-        self.duals = Duals(
-            *(torch.full((n,), raw, device=self.device, requires_grad=True) for n, raw in starts)
-        )
-        self.optimisers["duals"] = Adam(self.duals, preset.dual_learning_rate)
+        raw = [preset.initial_raw_temperature] * 2
+        raw += [preset.initial_raw_alpha_mean] * self.actor.action_size
+        raw += [preset.initial_raw_alpha_std] * self.actor.action_size
+        self.duals = torch.tensor(raw, device=self.device, requires_grad=True)
+        self.optimisers["duals"] = Adam([self.duals], preset.dual_learning_rate)
 
     def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
         self.optimisers["duals"].weights.clamp_(min=MIN_RAW_DUAL)

@@ -1,7 +1,6 @@
 """The policy loss of MPO (Abdolmaleki et al., 2018), with decoupled constraints and an action penalty."""
 
 import math
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,62 +12,56 @@ from bof_agent.presets import Epsilons
 MIN_RAW_DUAL = -18.0
 
 
-class Duals(NamedTuple):
-    """The Lagrange multipliers, each stored as a raw value."""
+def e_step(values: Tensor, temperatures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Weights of the sampled actions, their divergence from equal weights, and the weighted value.
 
-    temperatures: Tensor  # [2]: of the values, and of the action penalty
-    alpha_mean: Tensor  # [dimension]
-    alpha_std: Tensor  # [dimension]
-
-
-def positive(raw: Tensor) -> Tensor:
-    return softplus(raw) + 1e-8
-
-
-def e_step(values: Tensor, temperatures: Tensor, epsilons: Tensor) -> tuple[Tensor, Tensor]:
-    """Weights [sample, state] of the sampled actions, and the loss that tunes the temperatures.
-
-    `values` is [objective, sample, state]. Each objective has its own temperature, and the weights add.
+    `values` and the weights are [objective, sample, state]; each objective has its own temperature.
     """
-    tempered = values / temperatures[:, None, None]
-    log_total = tempered.logsumexp(1, keepdim=True)
-    loss = temperatures * (epsilons + log_total.mean((1, 2)) - math.log(values.shape[1]))
-    return (tempered.detach() - log_total.detach()).exp().sum(0), loss.sum()
-
-
-def constraint(kl: Tensor, alpha: Tensor, epsilon: float) -> Tensor:
-    """Penalises the divergence [dimension], and raises its multiplier while it is above the bound."""
-    return (alpha.detach() * kl + alpha * (epsilon - kl.detach())).sum()
+    _, samples, states = values.shape
+    log_weights = (values / temperatures[:, None, None]).log_softmax(1)
+    weights = log_weights.exp()
+    kl = (weights * log_weights).sum((1, 2)) / states + math.log(samples)
+    return weights, kl, (weights * values).sum() / states
 
 
 def mpo_loss(
-    online: Gaussian, target: Gaussian, actions: Tensor, q: Tensor, raw: Duals, epsilons: Epsilons
+    online: Gaussian, target: Gaussian, actions: Tensor, q: Tensor, raw_duals: Tensor, epsilons: Epsilons
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The loss of the policy and the duals, and its statistics.
 
-    The Gaussians are [state, dimension]. `actions` [sample, state, dimension] are drawn from `target`,
-    and `q` [sample, state] holds their values.
+    The Gaussians are [state, dimension]. `actions` [sample, state, dimension] are drawn from `target`, and
+    `q` [sample, state] holds their values. `raw_duals` holds the temperatures of the values and of the
+    action penalty, then a multiplier for each dimension's mean, then one for each dimension's std.
     """
-    temperatures = positive(raw.temperatures)
-    penalty = -torch.linalg.vector_norm(actions - actions.clamp(-1, 1), dim=-1)
-    bounds = q.new_tensor([epsilons.temperature, epsilons.penalty])
-    weights, temperature_loss = e_step(torch.stack([q, penalty]), temperatures, bounds)
-
-    # A Gaussian's weighted log-likelihood needs only these moments, so no gradient flows through the samples.
-    noise = (actions - target.mean) / target.std
-    weighted = weights[..., None] * noise
-    total, first, second = 2.0, weighted.sum(0), (weighted * noise).sum(0)
+    states, dimensions = target.mean.shape
+    duals = softplus(raw_duals) + 1e-8
     shift, ratio = (online.mean - target.mean) / target.std, target.std / online.std
-    half_shift_squared, half_ratio_squared, log_ratio = shift.square() / 2, ratio.square() / 2, ratio.log()
-    fit_mean = total * half_shift_squared - first * shift
-    fit_std = second * half_ratio_squared - total * log_ratio
-    constant = second / 2 + total * (2 * target.std.log() + math.log(2 * math.pi))
+    ratio_squared, log_ratio = ratio * ratio, ratio.log()
 
-    kl_mean, kl_std = half_shift_squared.mean(0), (half_ratio_squared - log_ratio).mean(0) - 0.5
-    loss = (
-        (fit_mean + fit_std + constant).sum() / q.shape[1]
-        + constraint(kl_mean, positive(raw.alpha_mean), epsilons.mean)
-        + constraint(kl_std, positive(raw.alpha_std), epsilons.std)
-        + temperature_loss
-    )
+    with torch.no_grad():
+        temperatures, alpha_mean, alpha_std = duals.split([2, dimensions, dimensions])
+        penalty = -torch.linalg.vector_norm(actions - actions.clamp(-1, 1), dim=-1)
+        weights, kl_weights, weighted_value = e_step(torch.stack([q, penalty]), temperatures)
+
+        # A Gaussian's weighted log-likelihood needs only these moments, so no gradient meets the samples.
+        noise = (actions - target.mean) / target.std
+        weighted = weights.sum(0)[..., None] * noise
+        total, first, second = len(weights), weighted.sum(0), (weighted * noise).sum(0)
+
+        kl_mean, kl_std = (shift * shift).mean(0) / 2, (ratio_squared / 2 - log_ratio).mean(0) - 0.5
+        bounds = [
+            epsilons.temperature,
+            epsilons.penalty,
+            *[epsilons.mean] * dimensions,
+            *[epsilons.std] * dimensions,
+        ]
+        slack = q.new_tensor(bounds) - torch.cat([kl_weights, kl_mean, kl_std])
+        constant = weighted_value + (second / 2 + 2 * total * target.std.log() - alpha_std / 2).sum() / states
+        constant += total * dimensions * math.log(2 * math.pi)
+
+    # M-step: the mean is fitted with the target's std, and the std with the target's mean. Each KL penalty
+    # has the form of its likelihood, so its multiplier just adds to the weights.
+    fit_mean = ((total + alpha_mean) / 2 * shift - first) * shift
+    fit_std = (second + alpha_std) / 2 * ratio_squared - (total + alpha_std) * log_ratio
+    loss = (fit_mean + fit_std).sum() / states + duals @ slack + constant
     return loss, {"temperature": temperatures[0], "kl_mean": kl_mean, "kl_std": kl_std}

@@ -46,8 +46,8 @@ class Explorer:
     @torch.inference_mode()
     def act(self, observation: NDArray[np.floating], explore: bool) -> NDArray[np.float32]:
         """Without exploring, `observation` may also be a batch."""
-        observations = torch.tensor(np.atleast_2d(observation), dtype=torch.float32, device=self._device)
-        mean, std = self.actor(self.actor.encode(observations))
+        observations = torch.tensor(np.atleast_2d(observation), dtype=torch.float32)
+        mean, std = self.actor(self.actor.encode(observations).to(self._device))
         action = mean.cpu().numpy()
         if explore:
             fresh = self._rng.standard_normal(self.actor.action_size, np.float32)

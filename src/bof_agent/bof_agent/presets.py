@@ -38,7 +38,9 @@ class Preset(Section):
     updates_per_step: float = Field(0.5, gt=0)
     warmup_steps: int = Field(200, ge=1)
     """Steps before the first update."""
-    target_period: int = Field(25, ge=1)
+    target_period: int = Field(10, ge=1)
+    updates_per_draw: int = Field(5, ge=1)
+    """Batches that are drawn from the replay buffer at once."""
     learning_rate: float = Field(1e-3, gt=0)
     dual_learning_rate: float = Field(1e-2, gt=0)
     max_gradient_norm: float = Field(40.0, gt=0)
@@ -63,6 +65,7 @@ PRESETS = {
         updates_per_step=0.25,
         warmup_steps=1000,
         target_period=100,
+        updates_per_draw=1,
         learning_rate=3e-4,
         initial_raw_temperature=10,
         initial_raw_alpha_mean=10,

@@ -7,7 +7,7 @@ import torch
 
 from bof_agent import tensor_file
 from bof_agent.frames import new_actor
-from bof_agent.learner import Batch, Mpo
+from bof_agent.learner import Batch, Evaluated, Mpo
 from bof_agent.metrics import Metrics
 from bof_agent.policy_file import dump_policy, read_policy
 from bof_agent.presets import Preset, load_preset
@@ -48,6 +48,7 @@ class Training:
         self._first_version = 0
         self._next_sequence: dict[int, int] = {}
         self._pending: list[Steps] = []
+        self._drawn: list[Evaluated] = []
         self._episode: dict[int, list[Steps]] = {}
         if folder.checkpoint.exists():
             self._restore()
@@ -88,15 +89,19 @@ class Training:
             self._log_episodes(steps)
         return self._replay
 
-    def sample(self, rng: np.random.Generator) -> Batch:
-        return sample(
-            self.replay, self.preset.batch_size, rng, self.settings.task, self.settings.rig, self.preset
-        )
+    def sample(self, count: int, rng: np.random.Generator) -> Batch:
+        return sample(self.replay, count, rng, self.settings.task, self.settings.rig, self.preset)
 
     def update(self) -> None:
-        updates = self.learner.updates
-        batch = self.sample(np.random.default_rng([self.settings.seed, updates]))
-        self.learner.update(batch, improve_policy=not self._first_version or updates >= CRITIC_HEAD_START)
+        updates, parts = self.learner.updates, self.preset.updates_per_draw
+        if not self._drawn:
+            batch = self.sample(
+                parts * self.preset.batch_size, np.random.default_rng([self.settings.seed, updates])
+            )
+            self._drawn = self.learner.evaluate(batch, parts)
+        self.learner.step(
+            self._drawn.pop(), improve_policy=not self._first_version or updates >= CRITIC_HEAD_START
+        )
         if updates % LOG_PERIOD == 0:
             self._metrics.write({f"learner/{name}": x for name, x in self.stats().items()}, self.rig_steps)
 

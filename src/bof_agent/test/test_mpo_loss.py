@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from bof_agent.mpo_loss import Duals, mpo_loss
+from bof_agent.mpo_loss import mpo_loss
 from bof_agent.networks import Gaussian
 from bof_agent.presets import Epsilons
 
@@ -15,13 +15,13 @@ def test_loss_and_gradients_match_acme():
         name: torch.tensor(value, dtype=torch.float64, requires_grad=name in reference["gradients"])
         for name, value in reference["inputs"].items()
     }
-    temperatures = torch.cat([x["raw_temperature"], x["raw_penalty_temperature"]])
+    duals = [x[f"raw_{name}"] for name in ("temperature", "penalty_temperature", "alpha_mean", "alpha_std")]
     loss, _ = mpo_loss(
         Gaussian(x["online_mean"], x["online_std"]),
         Gaussian(x["target_mean"], x["target_std"]),
         x["actions"],
         x["q"],
-        Duals(temperatures, x["raw_alpha_mean"], x["raw_alpha_std"]),
+        torch.cat(duals),
         Epsilons(**reference["epsilon"]),
     )
     loss.backward()
