@@ -31,6 +31,16 @@ MAX_CHUNK_BYTES = 2**30
 _RECORD = struct.Struct("<BQ")  # opcode, length
 _MESSAGE = struct.Struct("<H4xQ8x")  # channel, log time
 _CHUNK = struct.Struct("<16xQII")  # size and CRC of the content, length of the compression's name
+_INDEX = struct.Struct("<2xI")  # length of the entries
+_CHUNK_START = re.compile(
+    rb"\x06.{4}\0{4}.{20}\0{4}.{4}(\x04\0{3}zstd|\x03\0{3}lz4|\0{4}.{4}\0{4}[\3-\5])", re.DOTALL
+)
+_DATA_OPCODES = {
+    Opcode.HEADER,
+    *range(Opcode.SCHEMA, Opcode.MESSAGE_INDEX + 1),
+    Opcode.ATTACHMENT,
+    Opcode.METADATA,
+}
 _DAMAGE = (McapError, struct.error, zstandard.ZstdError, ValueError, KeyError, RuntimeError, OverflowError)
 
 
@@ -121,23 +131,29 @@ class _McapFile:
             self._report("has a damaged index")
 
     def _data_section(self, data: mmap.mmap) -> Iterator[Message]:
-        at, size = len(MCAP0_MAGIC), len(data)
-        while at + _RECORD.size <= size:
-            opcode, length = _RECORD.unpack_from(data, at)
-            end = at + _RECORD.size + length
-            if opcode == Opcode.DATA_END and length == 4:
-                return
-            if opcode == 0 or end > size:  # a power cut can leave zeros
-                break
+        at = sound = len(MCAP0_MAGIC)  # no message before `sound` is still to be read
+        while at < len(data):
             try:
+                opcode, length = _RECORD.unpack_from(data, at)
+                start, end = at + _RECORD.size, at + _RECORD.size + length
+                if opcode == Opcode.DATA_END and length == 4:
+                    return
+                if end > len(data) or opcode not in _DATA_OPCODES:  # a power cut can leave zeros
+                    raise ValueError("not a record")
                 if opcode == Opcode.CHUNK:
-                    yield from self._records(_unpack_chunk(data[at + _RECORD.size : end]))
+                    yield from self._records(_unpack_chunk(data, start, end))
                 elif opcode != Opcode.MESSAGE_INDEX:
                     yield from self._records(data[at:end])
+                elif length != 6 + _INDEX.unpack_from(data, start)[0]:
+                    raise ValueError("not an index")
+                at, sound = end, end if opcode in (Opcode.CHUNK, Opcode.MESSAGE) else sound
             except _DAMAGE:
-                self._report(f"is damaged at byte {at:,}: {length:,} bytes were passed over")
-            at = end
-        rest = f"; its last {size - at:,} bytes cannot be read" if at < size else ""
+                if not (chunk := _CHUNK_START.search(data, sound + (sound == at))):
+                    break
+                if chunk.start() != at:
+                    self._report(f"is damaged at byte {at:,}: reading goes on at the next chunk")
+                at = sound = chunk.start()
+        rest = f"; its last {len(data) - at:,} bytes cannot be read" if at < len(data) else ""
         self._report(f"is unfinished (still being written, or cut off){rest}")
 
     def _records(self, data: bytes) -> list[Message]:
@@ -171,12 +187,13 @@ class _McapFile:
             )
 
 
-def _unpack_chunk(body: bytes) -> bytes:
-    size, crc, name_length = _CHUNK.unpack_from(body)
-    compression = body[_CHUNK.size : _CHUNK.size + name_length]
-    content = body[_CHUNK.size + name_length + 8 :]
-    if size > MAX_CHUNK_BYTES:
-        raise ValueError("the chunk is too large")
+def _unpack_chunk(data: mmap.mmap, start: int, end: int) -> bytes:
+    size, crc, name_length = _CHUNK.unpack_from(data, start)
+    name = start + _CHUNK.size
+    content_start = name + name_length + 8
+    if size > MAX_CHUNK_BYTES or struct.unpack_from("<Q", data, content_start - 8)[0] != end - content_start:
+        raise ValueError("the chunk's sizes are wrong")
+    compression, content = data[name : name + name_length], data[content_start:end]
     if compression == b"zstd":
         content = zstandard.ZstdDecompressor().stream_reader(content).read(size)
     elif compression == b"lz4":
