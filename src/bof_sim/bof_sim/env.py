@@ -50,7 +50,7 @@ class TwinEnv(gymnasium.Env[Vector, Vector]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Vector, dict[str, Any]]:
-        """Runs the random air bursts. The option `episode` numbers the episode, which sets its bursts and goal."""
+        """Runs the random air bursts. The option `episode` is its number, which sets bursts and goal."""
         super().reset(seed=seed)
         self.close()
         episodes, episode = self._episodes, (options or {}).get("episode")
