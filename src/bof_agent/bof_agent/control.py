@@ -40,7 +40,7 @@ class Controller:
         self.external = EXTERNAL in settings.policies
         self.paused = self.external
         self.stopped = False
-        self.fault = ""
+        self.fault = "starting"
         self.completed = self.steps = self.missed = 0
         self.score: float | None = None
         self._rewards: list[float] = []
