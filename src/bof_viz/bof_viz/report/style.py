@@ -1,0 +1,49 @@
+"""The look of the figures: sized for a page of a paper, and each marked with the rig that it shows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from bof_core.rig.box import Box
+from bof_viz.report.runs import Group
+
+WIDTH_IN = 7.0
+INK = "#1f4e79"
+SERIES_COLOURS = (INK, "#c0392b", "#17a2b8", "#b8860b", "#555555", "#d45fa5", "#6baed6", "#7b4b2a")
+"""None is a ball's."""
+
+RC: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "figure.titlesize": 9,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e4e4e4",
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "text.parse_math": False,  # a $ in a task's name is a dollar
+}
+
+
+def new_figure(title: str, groups: Iterable[Group], height_in: float, note: str = "") -> Figure:
+    figure = Figure((WIDTH_IN, height_in), dpi=170, layout="constrained")
+    FigureCanvasAgg(figure)
+    sources = " / ".join(dict.fromkeys(group.source for group in groups))
+    figure.suptitle(title, x=0.008, ha="left", fontweight="bold", wrap=True)
+    figure.supxlabel(f"{sources}. {note}", x=0.008, ha="left", fontsize=7, color="#555555", wrap=True)
+    return figure
+
+
+def frame_box(axes: Axes, box: Box, y_label: bool = True) -> None:
+    """Makes the axes the box, seen from the front, with its nozzles."""
+    axes.set(xlim=(0, box.width_m), ylim=(0, box.height_m), aspect="equal", xlabel="x (m)")
+    axes.set_ylabel("y (m)" if y_label else "")
+    axes.locator_params(nbins=4, steps=[1, 2, 5, 10])
+    axes.spines[:].set_visible(True)
+    axes.plot(box.nozzles_m, [0] * len(box.nozzles_m), "^k", markersize=2.5, clip_on=False, zorder=5)
