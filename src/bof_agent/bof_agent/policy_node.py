@@ -148,6 +148,10 @@ class PolicyNode(RigNode):
     def _on_action(self, action: ValveCommand) -> None:
         if self._control.episodes.wants_action and np.isfinite(action.openings).all():
             current = action.exposure_ns == self._answered_ns
+            if not current:  # it answers an older frame, whose arrival is long past
+                action.arrival_steady_ns = self._balls.arrival_steady_ns - (
+                    self._answered_ns - action.exposure_ns
+                )
             self._send(self._control.episodes.act(action.openings), self._balls if current else action)
 
     def _on_weights(self, weights: Weights) -> None:
@@ -180,7 +184,9 @@ class PolicyNode(RigNode):
 
     def _on_start(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         response.success = self._control.start()
-        response.message = "started" if response.success else f"the stop is latched: {self._valves.fault}"
+        episodes = self._control.episodes
+        started = f"running from episode {episodes.next_episode - episodes.running}"
+        response.message = started if response.success else f"the stop is latched: {self._valves.fault}"
         return response
 
     def _on_pause(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

@@ -1,19 +1,15 @@
-"""Runs the node plan as child processes, and shows its progress."""
+"""Runs the node plan as child processes."""
 
 import contextlib
-import json
-import signal
-import sys
 import time
-from collections.abc import Iterator
 from typing import Any
 
-from tqdm import tqdm
-
 from bof_bringup import processes, runs
+from bof_bringup.interrupts import caught_signals
 from bof_bringup.messages import ros_environment
 from bof_bringup.plan import plan
 from bof_bringup.processes import NodeProcess
+from bof_bringup.progress import Progress, read_status
 from bof_bringup.summary import summarise
 from bof_core.errors import BofError
 from bof_core.run import RunFolder, RunSettings
@@ -34,14 +30,14 @@ def run_graph(
         raise BofError(f"the emergency stop is latched ({reason}): clear it with bof stop --clear")
     environment = ros_environment()
     with runs.prepared(settings, folder, resume) as settings:
-        with _interrupts() as interrupts:
+        with caught_signals() as interrupts:
             nodes: list[NodeProcess] = []
             try:
                 nodes.extend(
                     NodeProcess(spec, settings.namespace, folder, environment)
                     for spec in plan(settings, folder)
                 )
-                with contextlib.closing(_Progress(settings, folder)) as progress:
+                with contextlib.closing(Progress(settings, folder)) as progress:
                     _supervise(nodes, settings, progress, interrupts)
             finally:
                 _shut_down(nodes)
@@ -58,29 +54,8 @@ def run_graph(
         return summary
 
 
-def read_status(folder: RunFolder) -> dict[str, Any]:
-    try:
-        return json.loads(folder.status.read_bytes())
-    except FileNotFoundError:
-        return {}
-
-
-@contextlib.contextmanager
-def _interrupts() -> Iterator[list[int]]:
-    received: list[int] = []
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
-        numbers.append(signal.SIGHUP)
-    handlers = [signal.signal(number, lambda number, _: received.append(number)) for number in numbers]
-    try:
-        yield received
-    finally:
-        for number, handler in zip(numbers, handlers, strict=True):
-            signal.signal(number, handler)
-
-
 def _supervise(
-    nodes: list[NodeProcess], settings: RunSettings, progress: "_Progress", interrupts: list[int]
+    nodes: list[NodeProcess], settings: RunSettings, progress: Progress, interrupts: list[int]
 ) -> None:
     watched = list(nodes)
     while not interrupts:
@@ -108,48 +83,3 @@ def _shut_down(nodes: list[NodeProcess]) -> None:
     """First the nodes that can open a valve, so that the recorder and the learner get the last step."""
     processes.end([node for node in nodes if node.spec.name in ("policy", "valve_blade")], patience_s=5)
     processes.end(nodes, patience_s=60)
-
-
-class _Progress:
-    def __init__(self, settings: RunSettings, folder: RunFolder) -> None:
-        self._folder = folder
-        self._said: dict[str, str] = {}
-        self.started = False
-        total = settings.episodes and settings.episodes * settings.rig.control.episode_steps
-        where = f", in the namespace {settings.namespace}" if settings.namespace else ""
-        tqdm.write(
-            f"Running {settings.task.name} on the {settings.rig_kind} rig{where}; writing to {folder.path}",
-            sys.stderr,
-        )
-        interval_s = 0.5 if sys.stderr.isatty() else 10
-        self._bar = tqdm(total=total, unit="step", mininterval=interval_s, miniters=0, smoothing=0.1)
-
-    def say(self, text: str) -> None:
-        with contextlib.suppress(OSError):  # a closed terminal must not end the run
-            self._bar.write(text, sys.stderr)
-
-    def show(self) -> None:
-        status = read_status(self._folder)
-        if url := status.get("monitor", {}).get("values", {}).get("url"):
-            self._news("url", f"Watch it at {url}")
-        policy = status.get("policy", {"values": {}, "message": "starting"})
-        values = policy["values"]
-        self.started |= policy["message"] in ("running", "paused")
-        if self.started or not policy["message"].startswith(("waiting", "starting")):
-            self._news(
-                "policy", "" if policy["message"] == "running" else f"Valves closed: {policy['message']}"
-            )
-        shown = {name: values[name] for name in ("episodes", "score") if name in values}
-        self._bar.set_postfix(
-            shown if policy["message"] == "running" else {"state": policy["message"]}, refresh=False
-        )
-        self._bar.update(int(values.get("steps", 0)) - self._bar.n)
-
-    def _news(self, subject: str, text: str) -> None:
-        if text and self._said.get(subject) != text:
-            self.say(text)
-        self._said[subject] = text
-
-    def close(self) -> None:
-        self._bar.leave = False
-        self._bar.close()

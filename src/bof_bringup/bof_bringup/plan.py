@@ -29,12 +29,16 @@ def plan(settings: RunSettings, folder: RunFolder) -> list[NodeSpec]:
 
     simulated = settings.rig_kind == "sim"
     bus = "bof_sim.ros:TwinBus" if simulated else "bof_driver.ros:open_bus"
-    source = "bof_sim.ros_camera:open_camera" if simulated else "bof_vision.ros_pylon:open_camera"
+    source = {
+        "sim": "bof_sim.ros_camera",
+        "emulated": "bof_bringup.ros_emulated_camera",
+        "hardware": "bof_vision.ros_image" if settings.rig.camera.topic else "bof_vision.ros_pylon",
+    }[settings.rig_kind]
     nodes = [
         node("policy", "bof_agent"),
         node("valve_blade", "bof_driver", bus=bus),
         node("pressure_sensor", "bof_driver"),
-        node("camera", "bof_vision", source=source),
+        node("camera", "bof_vision", source=f"{source}:open_camera"),
         node("recorder", "bof_agent"),
         node("monitor", "bof_viz", restartable=True),
     ]

@@ -10,8 +10,9 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from bof_bringup import runs
-from bof_bringup.graph import RESTARTS, read_status
+from bof_bringup.graph import RESTARTS
 from bof_bringup.plan import NodeSpec, plan
+from bof_bringup.progress import read_status
 from bof_bringup.summary import describe, summarise
 from bof_core.errors import BofError
 from launch import LaunchContext, LaunchDescription

@@ -51,10 +51,11 @@ def describe(summary: dict[str, Any]) -> str:
         rows["Score"] = (
             f"{summary['mean_reward']:.3f} per step over the last {last} (first: {summary['scores'][0]:.3f})"
         )
-    if summary["steps"]:
+    if "latency_ms" in summary:
         rows["Frame to valve"] = "median {median} ms, 99th percentile {p99} ms, worst {worst} ms".format(
             **summary["latency_ms"]
         )
+    if "unseen" in summary:
         rows["Unseen"] = ", ".join(f"{ball} {share:.1%}" for ball, share in summary["unseen"].items())
     if "updates" in summary:
         rows["Learner"] = "{updates:,} updates, {updates_per_step:.3f} per step".format(**summary)

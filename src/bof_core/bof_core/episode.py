@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bof_core.observation import HISTORY, observe
 from bof_core.rig import VALVES, Rig
-from bof_core.steps import STEP, End, Phase, Steps
+from bof_core.steps import STEP, End, Phase, Steps, follows
 from bof_core.task import Task
 
 
@@ -24,6 +24,30 @@ class Sensed:
     applied: bool = True  # the last command reached the valves, and stayed in force
 
 
+def checked_action(action: ArrayLike) -> NDArray[np.float32]:
+    """An action as openings: clipped to [0, 1], and refused if it is not nine numbers."""
+    action = np.asarray(action, np.float32)
+    if action.shape != (VALVES,) or not np.isfinite(action).all():
+        raise ValueError(f"an action is {VALVES} finite openings, not {action.tolist()}")
+    return action.clip(0, 1)
+
+
+class History:
+    """The last few records, as they come, and the observation that they make."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self._window = np.zeros((1, HISTORY), STEP)
+        self._bytes = self._window.view(np.uint8)[0]  # NumPy copies records field by field, and bytes at once
+
+    def add(self, step: Steps) -> None:
+        kept = self._bytes[STEP.itemsize :].tobytes() if follows(self._window[0, -1], step[0]) else b""
+        self._bytes.data[:] = kept + step.tobytes() * (1 if kept else HISTORY)
+
+    def observation(self) -> NDArray[np.float32]:
+        return observe(self._window, self._rig)[0]
+
+
 class Episodes:
     """Turns frames into step records, and says who chooses the next openings.
 
@@ -38,7 +62,7 @@ class Episodes:
         self.running = False
         self._record = np.zeros(1, STEP)
         self._record["run_id"] = run_id
-        self._window = np.zeros((1, HISTORY), STEP)
+        self._history = History(rig)
         self._frame = -1  # within the episode, bursts included
 
     @property
@@ -73,23 +97,16 @@ class Episodes:
             record[name] = getattr(sensed, name)
         np.copyto(record["position_m"], sensed.position_m, where=sensed.seen[:, None])
         record["reward"] = self.task.rewards(self._record, self.rig.box)[0]
-        if resetting or record["gap"]:
-            self._window[:] = self._record
-        else:
-            self._window[0, :-1] = self._window[0, 1:]
-            self._window[0, -1] = record
+        self._history.add(self._record)
         done = self._frame == control.reset_steps + control.episode_steps
         return self._emit(End.TIME_LIMIT if done else End.NONE)
 
     def observation(self) -> NDArray[np.float32]:
-        return observe(self._window, self.rig)[0]
+        return self._history.observation()
 
     def act(self, action: ArrayLike, policy_version: int = 0, exploring: bool = False) -> NDArray[np.float32]:
         """Takes the policy's action, and returns the openings to send."""
-        action = np.asarray(action, np.float32)
-        if action.shape != (VALVES,) or not np.isfinite(action).all():
-            raise ValueError(f"an action is {VALVES} finite openings, not {action.tolist()}")
-        return self._command(action.clip(0, 1), policy_version, exploring)
+        return self._command(checked_action(action), policy_version, exploring)
 
     def burst(self) -> NDArray[np.float32]:
         """The openings to send during the reset."""
@@ -110,4 +127,4 @@ class Episodes:
         self._record["sequence"], self._record["end"] = self.sequence, end
         self.sequence += 1
         self.running = end == End.NONE
-        return self._record.copy()
+        return self._record.view(np.uint8).copy().view(STEP)

@@ -1,0 +1,162 @@
+"""Starts the real graph through the real command, and watches it from a node of the test's own."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import defaultdict
+
+import psutil
+import pytest
+
+from bof_bringup.messages import ros_environment
+from bof_bringup.progress import read_status
+from bof_core.run import RunFolder
+
+BOF = [sys.executable, "-m", "bof_bringup"]
+
+
+def wait_for(condition, timeout_s=90.0):
+    """The condition's first true value."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return value
+
+
+class Graph:
+    """`bof up` as a child process. `config` is a rig file's content."""
+
+    def __init__(self, path, *arguments, config=None, task="hover"):
+        self.folder, self._stderr = RunFolder(path), path.with_suffix(".stderr")
+        command = [*BOF, "up", task, "--json", "--out", str(path), *map(str, arguments)]
+        if config:
+            path.with_suffix(".yaml").write_text(json.dumps(config))
+            command += ["--config", str(path.with_suffix(".yaml"))]
+        with self._stderr.open("w") as stderr:
+            self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True)
+        self.children = []
+
+    @property
+    def stderr(self):
+        return self._stderr.read_text()
+
+    def status(self, node="policy"):
+        return read_status(self.folder).get(node, {"message": "", "values": {}})
+
+    def wait_for(self, condition, timeout_s=90.0):
+        """Fails at once if the run ends first."""
+
+        def checked():
+            assert (value := condition()) or self.process.poll() is None, self.stderr
+            return value
+
+        return wait_for(checked, timeout_s)
+
+    def wait_until(self, message="running"):
+        """Until the policy reports this."""
+        self.wait_for(lambda: message in self.status()["message"])
+        self.children = psutil.Process(self.process.pid).children(recursive=True)
+        return self
+
+    def node(self, name):
+        """The node's psutil.Process."""
+        children = psutil.Process(self.process.pid).children()
+        return next(child for child in children if f"__node:={name}" in child.cmdline())
+
+    def result(self, timeout_s=120.0):
+        stdout, _ = self.process.communicate(timeout=timeout_s)
+        assert self.process.returncode == 0, self.stderr
+        return json.loads(stdout)
+
+    def orphans(self):
+        return [child for child in self.children if child.is_running() and child.status() != "zombie"]
+
+    def close(self):
+        if self.process.poll() is None:
+            self.children = psutil.Process(self.process.pid).children(recursive=True)
+            self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
+        for child in self.children:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                child.send_signal(signal.SIGKILL)
+
+
+class Probe:
+    """A node beside a run's, which keeps every message of the topics that it watches."""
+
+    def __init__(self, settings):
+        import rclpy
+        from rclpy.executors import SingleThreadedExecutor
+        from rclpy.signals import SignalHandlerOptions
+
+        from bof_core.ros import confine_to_loopback
+
+        confine_to_loopback()
+        self.settings, self.messages = settings, defaultdict(list)
+        self._context = rclpy.Context()
+        rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
+        self.node = rclpy.create_node("probe", namespace=settings.namespace, context=self._context)
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(self.node)
+        self._thread = threading.Thread(target=self._executor.spin, daemon=True)
+        self._thread.start()
+
+    def watch(self, kind, topic, qos=100):
+        """A list that grows. It holds at least one message on return."""
+        self.node.create_subscription(kind, topic, self.messages[topic].append, qos)
+        return wait_for(lambda: self.messages[topic])
+
+    def call(self, service):
+        from std_srvs.srv import Trigger
+
+        client = self.node.create_client(Trigger, service)
+        assert client.wait_for_service(30)
+        return client.call(Trigger.Request(), timeout_sec=30)
+
+    def close(self):
+        self._executor.shutdown()
+        self._thread.join()
+        self.node.destroy_node()
+        self._context.shutdown()
+
+
+@pytest.fixture
+def graph(tmp_path, monkeypatch):
+    """graph(*arguments, config=None, task="hover", name=None) starts a run, which ends with the test."""
+    ros_environment()
+    monkeypatch.setenv("BOF_STATE_DIR", str(tmp_path / "state"))
+    started = []
+
+    def start(*arguments, name=None, **options):
+        started.append(Graph(tmp_path / (name or f"run{len(started)}"), *arguments, **options))
+        return started[-1]
+
+    yield start
+    for run in started:
+        run.close()
+
+
+@pytest.fixture
+def probe():
+    """probe(run) makes a Probe in that run's namespace."""
+    environment, probes = dict(os.environ), []
+    yield lambda run: probes.append(Probe(run.folder.read_settings())) or probes[-1]
+    for each in probes:
+        each.close()
+    os.environ.clear()
+    os.environ.update(environment)
+
+
+@pytest.fixture
+def bof():
+    """bof(*arguments) runs a command to its end."""
+    return lambda *arguments: subprocess.run(
+        [*BOF, *map(str, arguments)], capture_output=True, text=True, timeout=120
+    )
