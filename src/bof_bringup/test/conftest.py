@@ -53,7 +53,8 @@ class Graph:
         """Fails at once if the run ends first."""
 
         def checked():
-            assert (value := condition()) or self.process.poll() is None, self.stderr
+            value = condition()
+            assert value or self.process.poll() is None, self.stderr
             return value
 
         return wait_for(checked, timeout_s)
