@@ -38,7 +38,7 @@ class SupplyCheck:
         patience_s = CLEAR_S if self.fault else 0.0 if status & ERROR else TRIP_S
         if first or bool(finding) == bool(self.fault) or stamp_ns - self._agreed_ns >= patience_s * 1e9:
             self._agreed_ns = stamp_ns
-            if finding.partition(":")[0] != self.fault.partition(":")[0]:  # one fault keeps one wording
+            if finding.partition("(")[0] != self.fault.partition("(")[0]:  # one fault keeps one wording
                 self.fault = finding
         return self.fault
 
@@ -47,12 +47,12 @@ class SupplyCheck:
             return "broken wire at the pressure transmitter: check its loop and its 24 V"
         if gauge_pa > self.pressure.max_gauge_pa or status & OVERRANGE:
             return (
-                f"supply too high: {gauge_pa / 1e3:.0f} kPa, over the limit of "
-                f"{self.pressure.max_gauge_pa / 1e3:.0f} kPa; turn the regulator down"
+                f"supply too high ({gauge_pa / 1e3:.0f} kPa, over the limit of "
+                f"{self.pressure.max_gauge_pa / 1e3:.0f} kPa): turn the regulator down"
             )
         if gauge_pa < self.pressure.min_fraction * self._expected_pa:
             return (
-                f"supply too low: {gauge_pa / 1e3:.0f} kPa, where the rig file's pressure section expects "
-                f"{self._expected_pa / 1e3:.0f} kPa at this flow; check compressor, regulator and hoses"
+                f"supply too low ({gauge_pa / 1e3:.0f} kPa, where the rig file expects "
+                f"{self._expected_pa / 1e3:.0f} kPa at this flow): check compressor, regulator and hoses"
             )
         return ""

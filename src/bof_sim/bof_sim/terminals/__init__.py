@@ -1,0 +1,1 @@
+"""Software EtherCAT terminals, which follow Beckhoff's device descriptions and not our driver."""
