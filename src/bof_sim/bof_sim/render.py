@@ -58,7 +58,8 @@ def _empty_box(view: View) -> NDArray[np.uint8]:
         )
 
     fill(-WALL_M, -WALL_M, box.width_m + WALL_M, box.height_m + WALL_M, WALL)
-    fill(0, 0, box.width_m, box.height_m, PANEL)
+    spread_m = 0.7 / float(view.pixels_per_m((0, 0)))  # by which OpenCV's smooth edges widen a shape
+    fill(spread_m, spread_m, box.width_m - spread_m, box.height_m - spread_m, PANEL)
     for x in box.nozzles_m:
         fill(x - 0.004, -WALL_M, x + 0.004, -0.004, NOZZLE)
     return picture

@@ -55,6 +55,7 @@ def _white_balance(data: Pixels, layout: Layout, window: Layout) -> tuple[float,
 @njit(
     float64[:, ::1](BYTES, LAYOUT, types.UniTuple(int64, 4), int64, int8[::1], float64),
     cache=True,
+    nogil=True,
     fastmath=True,
     error_model="numpy",
 )

@@ -3,6 +3,7 @@
 import array
 import math
 import pkgutil
+import threading
 import time
 
 import cv2
@@ -44,7 +45,14 @@ class CameraNode(RigNode):
         self._preview_due_s = 0.0
         self._episode = self._episode_pictured = -1
         self.create_subscription(Step, "steps", self._on_step, LOSSLESS, raw=True)
+        self._failure: BaseException | None = None
+        threading.excepthook = lambda failed: setattr(self, "_failure", failed.exc_value)
         self._source = pkgutil.resolve_name(source)(self, self._on_frame)
+
+    def work(self) -> bool:
+        if self._failure:  # on the source's thread, where it would end the frames but not the run
+            raise self._failure
+        return False
 
     def _on_step(self, message: bytes) -> None:
         step = steps.deserialise(message)[0]

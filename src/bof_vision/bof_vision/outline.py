@@ -171,6 +171,7 @@ def _support(off: Floats, filled: Floats) -> float:
 @njit(
     float64[:, ::1](BYTES, LAYOUT, float64[:, ::1], float64, float64, float64),
     cache=True,
+    nogil=True,
     fastmath=True,
     error_model="numpy",
 )

@@ -25,9 +25,10 @@ class Camera(Section):
     width_px: Side = 1920
     height_px: Side = 1200
     exposure_s: float = Field(0.002, ge=0.00005, le=0.02)
-    gain_db: float = Field(0.0, ge=0, le=36)
-    white_balance: tuple[Ratio, Ratio, Ratio] = (1.5, 1.0, 1.8)
-    """The gains of red, green and blue. `bof calibrate` says if they leave a colour cast."""
+    gain: float = Field(0.0, ge=0, le=1)
+    """From the camera's lowest gain to its highest."""
+    white_balance: tuple[Ratio, Ratio, Ratio] | None = None
+    """The gains of red, green and blue. Left out, they are fixed at the factory's."""
     max_drift_m: float = Field(0.003, ge=0.001, le=0.05)
     """The run pauses when the box has moved this far in the picture since the calibration."""
     preview_hz: float = Field(5.0, gt=0, le=30)
