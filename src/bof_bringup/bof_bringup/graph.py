@@ -64,10 +64,9 @@ def _supervise(
             if name == "policy" and node.process.returncode == 0:
                 return
             # Nothing can go on without the first weights, nor in lockstep without the next.
-            needed = name == "learner" and (
-                not progress.started or (settings.lockstep and node.starts > RESTARTS)
-            )
-            if needed or not node.spec.restartable:
+            needed = name == "learner" and (not progress.started or settings.lockstep)
+            refused_settings = node.process.returncode == 1 and not progress.started
+            if (needed and (refused_settings or node.starts > RESTARTS)) or not node.spec.restartable:
                 raise BofError(node.cause())
             if node.starts > RESTARTS:
                 progress.say(f"{node.cause()}; the run goes on without it")

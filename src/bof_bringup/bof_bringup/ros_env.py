@@ -1,22 +1,19 @@
 """A Gymnasium environment that drives a running rig of any kind, in real time."""
 
-import time
-from collections import deque
+import contextlib
+import queue
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
-import rclpy
 from bof_msgs.msg import Step, ValveCommand
 from numpy.typing import ArrayLike
-from rclpy.executors import SingleThreadedExecutor
-from rclpy.signals import SignalHandlerOptions
 
-from bof_bringup.ros_service import PATIENCE_S, trigger
+from bof_bringup.ros_client import PATIENCE_S, Client
 from bof_core.episode import History, checked_action
 from bof_core.errors import BofError
-from bof_core.ros import LOSSLESS, NEWEST, confine_to_loopback
+from bof_core.ros import LOSSLESS, NEWEST
 from bof_core.run import EXTERNAL, RunFolder
 from bof_core.steps import End, Phase, Steps, deserialise
 from bof_sim.env import Outcome, Vector, spaces
@@ -36,14 +33,10 @@ class RigEnv(gymnasium.Env[Vector, Vector]):
         if EXTERNAL not in self.settings.policies:
             raise BofError(f"{run} has a policy of its own: start the rig with --policy {EXTERNAL}")
         self.observation_space, self.action_space = spaces()
-        confine_to_loopback()
-        self._context = rclpy.Context()
-        rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
-        self._node = rclpy.create_node("rig_env", namespace=self.settings.namespace, context=self._context)
-        self._executor = SingleThreadedExecutor(context=self._context)
-        self._arrived: deque[Steps] = deque()
-        self._node.create_subscription(Step, "steps", self._on_step, LOSSLESS, raw=True)
-        self._actions = self._node.create_publisher(ValveCommand, "policy/action", NEWEST)
+        self._client = Client("rig_env", self.settings.namespace)
+        self._arrived: queue.SimpleQueue[Steps] = queue.SimpleQueue()
+        self._client.node.create_subscription(Step, "steps", self._on_step, LOSSLESS, raw=True)
+        self._actions = self._client.node.create_publisher(ValveCommand, "policy/action", NEWEST)
         self._history = History(self.settings.rig)
         self._newest: Any = None
         self._answered = 0
@@ -53,14 +46,13 @@ class RigEnv(gymnasium.Env[Vector, Vector]):
     ) -> tuple[Vector, dict[str, Any]]:
         """Runs the random air bursts. They and the goal follow the run's seed, not this one."""
         super().reset(seed=seed)
-        trigger(self._node, "episode/pause", self._executor)
-        episode = int(trigger(self._node, "episode/start", self._executor).rpartition(" ")[2])
-        deadline = time.monotonic() + RESET_PATIENCE_S
-        self._take(deadline)
+        self._client.call("episode/pause")
+        episode = int(self._client.call("episode/start").rpartition(" ")[2])
+        self._take(RESET_PATIENCE_S)
         while (
             self._newest["episode"] < episode or self._newest["phase"] != Phase.ACTIVE or self._newest["end"]
         ):
-            self._take(deadline)
+            self._take(RESET_PATIENCE_S)
         self._answered = 0
         return self._history.observation(), self._info()
 
@@ -71,37 +63,28 @@ class RigEnv(gymnasium.Env[Vector, Vector]):
         command.exposure_ns = int(self._newest["exposure_ns"])
         self._actions.publish(command)
         self._answered += 1
-        self._take(time.monotonic() + PATIENCE_S)
-        while self._newest["end"] == End.NONE and self._more():  # the caller was slow: skip to the present
-            self._take(time.monotonic())
+        self._take(PATIENCE_S)
+        while self._newest["end"] == End.NONE and not self._arrived.empty():  # skips to the present
+            self._take(0)
         reward, truncated = float(self._newest["reward"]), bool(self._newest["end"])
         return self._history.observation(), reward, False, truncated, self._info()
 
     def close(self) -> None:
-        if not self._context.ok():
-            return
-        try:
-            if self._newest is not None and self._newest["end"] == End.NONE:
-                trigger(self._node, "episode/pause", self._executor)
-        finally:
-            self._node.destroy_node()
-            self._context.shutdown()
+        running, self._newest = self._newest is not None and self._newest["end"] == End.NONE, None
+        with contextlib.closing(self._client):
+            if running:
+                self._client.call("episode/pause")
 
     def _on_step(self, message: bytes) -> None:
         step = deserialise(message)
         if step[0]["run_id"] == self.settings.run_id:
-            self._arrived.append(step)
+            self._arrived.put(step)
 
-    def _more(self, timeout_s: float = 0.0) -> bool:
-        if not self._arrived:
-            rclpy.spin_once(self._node, executor=self._executor, timeout_sec=timeout_s)
-        return bool(self._arrived)
-
-    def _take(self, deadline: float) -> None:
-        while not self._more(0.1):
-            if time.monotonic() > deadline:
-                raise BofError("the rig sends no steps: see the status.json in its folder")
-        step = self._arrived.popleft()
+    def _take(self, patience_s: float) -> None:
+        try:
+            step = self._arrived.get(timeout=patience_s)
+        except queue.Empty:
+            raise BofError("the rig sends no steps: see the status.json in its folder") from None
         self._history.add(step)
         self._newest = step[0]
 

@@ -6,9 +6,7 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
-from collections import defaultdict
 
 import psutil
 import pytest
@@ -90,42 +88,19 @@ class Graph:
 
 
 class Probe:
-    """A node beside a run's, which keeps every message of the topics that it watches."""
+    """A node beside a run's. `call(service)` raises a BofError if the call is refused."""
 
     def __init__(self, settings):
-        import rclpy
-        from rclpy.executors import SingleThreadedExecutor
-        from rclpy.signals import SignalHandlerOptions
+        from bof_bringup.ros_client import Client
 
-        from bof_core.ros import confine_to_loopback
-
-        confine_to_loopback()
-        self.settings, self.messages = settings, defaultdict(list)
-        self._context = rclpy.Context()
-        rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
-        self.node = rclpy.create_node("probe", namespace=settings.namespace, context=self._context)
-        self._executor = SingleThreadedExecutor(context=self._context)
-        self._executor.add_node(self.node)
-        self._thread = threading.Thread(target=self._executor.spin, daemon=True)
-        self._thread.start()
+        client = Client("probe", settings.namespace)
+        self.settings, self.node, self.call, self.close = settings, client.node, client.call, client.close
 
     def watch(self, kind, topic, qos=100):
-        """A list that grows. It holds at least one message on return."""
-        self.node.create_subscription(kind, topic, self.messages[topic].append, qos)
-        return wait_for(lambda: self.messages[topic])
-
-    def call(self, service):
-        from std_srvs.srv import Trigger
-
-        client = self.node.create_client(Trigger, service)
-        assert client.wait_for_service(30)
-        return client.call(Trigger.Request(), timeout_sec=30)
-
-    def close(self):
-        self._executor.shutdown()
-        self._thread.join()
-        self.node.destroy_node()
-        self._context.shutdown()
+        """A list of the topic's messages, which grows. It holds at least one on return."""
+        messages = []
+        self.node.create_subscription(kind, topic, messages.append, qos)
+        return wait_for(lambda: messages)
 
 
 @pytest.fixture

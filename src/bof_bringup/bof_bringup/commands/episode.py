@@ -11,7 +11,12 @@ def command(action: str, namespace: str) -> None:
     """Pause a run with its valves closed, or start it again."""
     from bof_bringup.messages import ros_environment
 
-    service = f"/{namespace.strip('/')}/episode/{action}".replace("//", "/")
-    sys.exit(
-        subprocess.call([sys.executable, "-m", "bof_bringup.ros_service", service], env=ros_environment())
-    )
+    script = [
+        sys.executable,
+        "-P",
+        "-m",
+        "bof_bringup.ros_client",
+        namespace.rstrip("/"),
+        f"episode/{action}",
+    ]
+    sys.exit(subprocess.call(script, env=ros_environment()))

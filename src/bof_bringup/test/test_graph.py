@@ -1,0 +1,134 @@
+"""The whole graph on the twin: what it records, and what its result depends on."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+
+from bof_agent.policy import load_policy
+from bof_core import bag
+from bof_core.episode import History
+from bof_core.steps import End, Phase, acted
+
+SHORT = {"control": {"episode_steps": 40, "reset_steps": 10}}
+PHYSICS = [
+    "episode",
+    "step",
+    "phase",
+    "position_m",
+    "seen",
+    "action",
+    "pressure_pa",
+    "reward",
+    "policy_version",
+    "gap",
+]
+
+
+def test_two_lockstep_runs_at_once_learn_the_same_though_one_is_stalled(graph):
+    config = {"control": {"episode_steps": 400, "reset_steps": 20}}
+    runs = [graph("--speed", 0, "--episodes", 2, config=config) for _ in range(2)]
+    runs[1].wait_until("running")
+    for name in ("learner", "camera", "recorder"):
+        node = runs[1].node(name)
+        node.suspend()
+        time.sleep(0.7)
+        node.resume()
+    results = [run.result(200) for run in runs]
+
+    first, second = (bag.load(run.folder.path) for run in runs)
+    assert {run.folder.read_settings().namespace for run in runs} == {"", "/rig2"}
+    for name in PHYSICS:
+        np.testing.assert_array_equal(first.steps[name], second.steps[name], name)
+    assert first.steps["policy_version"].max() > 0
+    assert first.steps["sequence"].tolist() == list(range(2 * 421))
+    assert not first.steps["gap"].any()
+    assert first.settings == {(settings := runs[0].folder.read_settings()).run_id: settings}
+    assert results[0]["updates"] == results[1]["updates"] > 0
+    assert results[0]["episodes"] == 2
+    policy = load_policy(runs[0].folder.path, settings.task, settings.rig)
+    assert policy.version == results[0]["updates"]
+    assert runs[0].folder.report.stat().st_size > 0
+
+
+def test_a_real_time_run_outlives_its_learner_and_resumes(graph):
+    run = graph("--episodes", 50, config=SHORT, name="run").wait_until("running")
+    learner = run.node("learner")
+    learner.kill()
+    run.wait_for(lambda: "starting it again" in run.stderr)
+    run.wait_for(
+        lambda: (
+            int(run.status()["values"]["episodes"]) >= 2
+            and int(run.status("learner")["values"]["steps"]) >= 80
+        )
+    )
+    run.process.send_signal(signal.SIGINT)
+    result = run.result()
+    assert result["interrupted"]
+    assert 0 < result["latency_ms"]["median"] <= result["latency_ms"]["p99"] <= result["latency_ms"]["worst"]
+    assert not run.orphans()
+    before = bag.load(run.folder.path)
+    assert before.steps["end"][-1] != End.NONE
+
+    refused = graph("--episodes", 1, config=SHORT, name="run")
+    assert refused.process.wait(60) == 1
+    assert "--resume" in refused.stderr
+
+    graph("--episodes", result["episodes"] + 1, "--speed", 0, "--resume", config=SHORT, name="run").result()
+    after = bag.load(run.folder.path)
+    assert after.steps[: len(before.steps)].tobytes() == before.steps.tobytes()
+    assert after.episodes["complete"].sum() == result["episodes"] + 1
+    assert after.episodes["episode"].tolist() == list(range(len(after.episodes)))
+    assert int(run.status("learner")["values"]["steps"]) == acted(after.steps).sum()
+
+
+def test_the_real_time_environment_drives_the_rig_and_reports_overruns(graph, probe):
+    from bof_bringup.ros_env import RigEnv
+
+    run = graph("--policy", "external", config=SHORT).wait_until("paused")
+    env = RigEnv(run.folder.path)
+    action = np.linspace(0, 1, 9, dtype=np.float32)
+    observations, truncated = [env.reset()[0]], False
+    with pytest.raises(ValueError, match="finite"):
+        env.step(np.full(9, np.nan))
+    while not truncated:
+        if len(observations) == 20:
+            time.sleep(0.3)
+        observation, _, _, truncated, info = env.step(action)
+        observations.append(observation)
+    assert info["end"] == "time_limit"
+    assert info["overruns"] >= 4
+    assert env.reset()[1]["overruns"] == 0
+    env.close()
+    run.process.send_signal(signal.SIGINT)
+    run.result()
+
+    recording = bag.load(run.folder.path)
+    steps = recording.steps[(recording.steps["episode"] == 0) & (recording.steps["phase"] == Phase.ACTIVE)]
+    assert steps["gap"].sum() >= 4
+    assert (steps["action"][acted(steps) & ~steps["gap"]] == action).all()
+    history, recorded = History(env.settings.rig), set()
+    for row in range(len(steps)):
+        history.add(steps[row : row + 1])
+        recorded.add(history.observation().tobytes())
+    assert {observation.tobytes() for observation in observations} <= recorded
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["hoover"], "hover"),
+        (["hover", "--policy", "missing.safetensors"], "missing.safetensors"),
+        (["hover", "--rig", "hardware", "--speed", 0], "speed 1"),
+        (["hover", "--namespace", "my rig"], "namespace"),
+        (["hover", "--episodes", 0], "--episodes"),
+        (["hover", "--resume"], "no run to resume"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_no_folder(bof, tmp_path, arguments, cause):
+    result = bof("up", *arguments, "--out", tmp_path / "run")
+    assert result.returncode != 0
+    assert cause in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+    assert not (tmp_path / "run").exists()
