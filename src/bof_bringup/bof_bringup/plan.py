@@ -27,8 +27,11 @@ def plan(settings: RunSettings, folder: RunFolder) -> list[NodeSpec]:
         parameters["run"] = str(folder.path.resolve())
         return NodeSpec(name, package, executable or name, parameters, environment, restartable)
 
-    simulated = settings.rig_kind == "sim"
-    bus = "bof_sim.ros:TwinBus" if simulated else "bof_driver.ros:open_bus"
+    bus = {
+        "sim": "bof_sim.ros:TwinBus",
+        "emulated": "bof_bringup.ros_emulated:open_bus",
+        "hardware": "bof_driver.ros:open_bus",
+    }[settings.rig_kind]
     source = {
         "sim": "bof_sim.ros_camera",
         "emulated": "bof_bringup.ros_emulated_camera",
@@ -44,6 +47,6 @@ def plan(settings: RunSettings, folder: RunFolder) -> list[NodeSpec]:
     ]
     if settings.learn:
         nodes.append(node("learner", "bof_agent", restartable=True))
-    if simulated:
-        nodes.append(node("twin", "bof_sim"))
+    if settings.rig_kind != "hardware":
+        nodes.append(node("twin", "bof_sim", "emulated" if settings.rig_kind == "emulated" else "twin"))
     return nodes

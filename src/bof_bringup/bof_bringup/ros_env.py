@@ -2,6 +2,7 @@
 
 import contextlib
 import queue
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +23,14 @@ RESET_PATIENCE_S = 120.0
 
 
 class RigEnv(gymnasium.Env[Vector, Vector]):
-    """`run` is the folder of a graph that was started with the policy `external`.
+    """`run` is the folder of a graph that was started with the policy `external`. `record` gets every record.
 
     The rig does not wait: `info["overruns"]` counts this episode's frames that passed without an action.
     An episode that a pause, a fault or the stop cuts short is truncated, and `info["end"]` says why.
     """
 
-    def __init__(self, run: str | Path) -> None:
+    def __init__(self, run: str | Path, record: Callable[[Steps], None] = lambda steps: None) -> None:
+        self._record = record
         self.settings = RunFolder(Path(run)).read_settings()
         if EXTERNAL not in self.settings.policies:
             raise BofError(f"{run} has a policy of its own: start the rig with --policy {EXTERNAL}")
@@ -85,6 +87,7 @@ class RigEnv(gymnasium.Env[Vector, Vector]):
             step = self._arrived.get(timeout=patience_s)
         except queue.Empty:
             raise BofError("the rig sends no steps: see the status.json in its folder") from None
+        self._record(step)
         self._history.add(step)
         self._newest = step[0]
 

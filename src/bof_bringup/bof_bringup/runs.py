@@ -10,6 +10,7 @@ from typing import Any
 
 from bof_bringup import options
 from bof_core import bag, yamlfile
+from bof_core.bag.dataset import load_prior
 from bof_core.errors import BofError
 from bof_core.rig import load_rig
 from bof_core.run import EXTERNAL, RunFolder, RunSettings
@@ -48,6 +49,8 @@ def prepared(settings: RunSettings, folder: RunFolder, resume: bool = False) -> 
     On a resume, `settings.episodes` counts those already in the bag too.
     """
     _check_policies(settings)
+    if settings.prior:
+        load_prior(settings)
     with contextlib.ExitStack() as claims:
         changes: dict[str, Any] = {"namespace": claims.enter_context(_namespace(settings.namespace))}
         claims.callback(os.close, folder.claim(settings, resume))

@@ -44,7 +44,8 @@ def test_two_lockstep_runs_at_once_learn_the_same_though_one_is_stalled(graph):
     assert first.steps["policy_version"].max() > 0
     assert first.steps["sequence"].tolist() == list(range(2 * 421))
     assert not first.steps["gap"].any()
-    assert first.settings == {(settings := runs[0].folder.read_settings()).run_id: settings}
+    settings = runs[0].folder.read_settings()
+    assert first.settings == {settings.run_id: settings}
     assert results[0]["updates"] == results[1]["updates"] > 0
     assert results[0]["episodes"] == 2
     policy = load_policy(runs[0].folder.path, settings.task, settings.rig)

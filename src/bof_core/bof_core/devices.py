@@ -17,7 +17,6 @@ class BusReading:
     analog_value: int
     analog_status: int = 0
     fault: str = ""  # why the bus holds the valves closed; the run resumes once it is gone
-    latch: bool = False  # the fault is one that latches the emergency stop
 
 
 class Bus(Protocol):

@@ -73,14 +73,8 @@ class ValveBlade(RigNode):
         if self._guard.expire(time.monotonic()):
             self._write()
 
-    def _stop(self, reason: str) -> None:
-        self._hold(self._stopped or reason, self._fault)  # the valves close before the disk is touched
-        self._latch.set(self._stopped)
-
     def _on_reading(self, reading: BusReading) -> None:
         self._reading_ns = reading.stamp_ns
-        if reading.latch and not self._stopped:
-            self._stop(reading.fault)
         self._hold(self._stopped, reading.fault)
         self._inputs.publish(
             AnalogInput(
@@ -93,7 +87,8 @@ class ValveBlade(RigNode):
         )
 
     def _on_set(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self._stop("estop/set was called")
+        self._hold(self._stopped or "estop/set was called", self._fault)  # before the disk is touched
+        self._latch.set(self._stopped)
         response.success, response.message = True, "the valves are closed, and the stop is latched"
         return response
 
