@@ -16,16 +16,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from bof_core.bag import episode_table, load
 from bof_core.bag.storage import files_in
 from bof_core.errors import BofError
-from bof_core.rig import BALLS, VALVES
+from bof_core.rig import VALVES
 from bof_core.run import RunFolder, RunSettings
 from bof_core.steps import STEP, End, Phase, Steps, acted, deserialise
 from bof_core.view import View
-from bof_viz.scene import BALL_COLOURS, SOURCES, gauge_bar, targets_m
+from bof_viz.picture import annotated
+from bof_viz.scene import SOURCES, gauge_bar
 
 WATCHED_S = 5.0
 """How long after its last request a browser counts as watching."""
@@ -33,7 +34,7 @@ STALE_S = 3.5
 """Nodes report once a second."""
 RECENT_S = 15.0
 CURVE_POINTS = 2000
-PICTURE_WIDTH_PX = 960
+PICTURE_PX = 600
 
 _LEVELS = ("ok", "warning", "error", "stale")
 _RECORDER_LAG_S = 2.0
@@ -144,33 +145,14 @@ class Live:
 
     def picture(self) -> bytes | None:
         """The newest frame as a JPEG, cut to the box, with the targets and that very frame's detections."""
-        frame, view = self.frame, self._view
-        if frame is None:
+        if (frame := self.frame) is None:
             return None
-        image, full_px = Image.fromarray(frame.rgb), np.array(view.calibration.size_px)
-        corners_px = np.array(view.calibration.corners_px)
-        margin_px = 0.04 * np.ptp(corners_px, axis=0)
-        low_px, high_px = np.clip([corners_px.min(0) - margin_px, corners_px.max(0) + margin_px], 0, full_px)
-        zoom = PICTURE_WIDTH_PX / max(high_px - low_px)
-        width, height = ((high_px - low_px) * zoom).round().astype(int).tolist()
-        left, top, right, bottom = (np.array([low_px, high_px]) / full_px * image.size).ravel().tolist()
-        image = image.resize((width, height), Image.Resampling.BILINEAR, (left, top, right, bottom))
-        draw, box = ImageDraw.Draw(image), self.settings.rig.box
-
-        def placed(pixel: ArrayLike) -> NDArray[np.float64]:
-            return (np.asarray(pixel) + 0.5 - low_px) * zoom - 0.5
-
         steps = self.recent()
-        step = steps[(steps["exposure_ns"] == frame.exposure_ns) & (steps["phase"] == Phase.ACTIVE)][-1:]
-        for ball, rectangles_m in targets_m(self.settings.task, box, step).items():
-            for (x0, y0), (x1, y1) in rectangles_m:
-                outline = placed(view.to_pixels([(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)]))
-                draw.line(outline.ravel().tolist(), BALL_COLOURS[ball], 2)
-        pixels = dict(list(self.detections)).get(frame.exposure_ns, np.full(2 * len(BALLS), np.nan))
-        for pixel in np.reshape(pixels, (-1, 2)):
-            if np.isfinite(pixel).all():
-                radius = 1.35 * box.ball_radius_m * view.pixels_per_m(view.to_box(pixel)) * zoom
-                draw.ellipse([*(placed(pixel) - radius), *(placed(pixel) + radius)], outline="white", width=3)
+        step = steps[steps["exposure_ns"] == frame.exposure_ns][-1:]
+        pixels = dict(list(self.detections)).get(frame.exposure_ns, ())
+        image = annotated(
+            Image.fromarray(frame.rgb), self._view, self.settings.task, step, pixels, PICTURE_PX
+        )
         file = io.BytesIO()
         image.save(file, "JPEG", quality=85)
         return file.getvalue()

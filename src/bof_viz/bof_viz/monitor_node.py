@@ -24,6 +24,8 @@ from bof_viz.server import Server
 GLIMPSE = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 """A publisher keeps and resends nothing for such a subscriber."""
 GLIMPSES = QoSProfile(depth=64, reliability=ReliabilityPolicy.BEST_EFFORT)
+PICTURES = NEWEST
+"""Reliable, because a picture can overflow the socket's buffer. With a depth of 1 the camera never waits."""
 MARKER_PERIOD_S = 0.05
 
 
@@ -67,7 +69,7 @@ class Monitor(RigNode):
             self._page_topics = [
                 self.subscribe(Balls, "balls", self._take_balls, GLIMPSES),
                 self.subscribe(Supply, "supply", self._take_supply, GLIMPSE),
-                self.create_subscription(Image, "camera/image_raw", self._take_image, GLIMPSE),
+                self.create_subscription(Image, "camera/image_raw", self._take_image, PICTURES),
             ]
             live.recall()
         if not page:

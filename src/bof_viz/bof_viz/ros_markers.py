@@ -11,7 +11,7 @@ from bof_core.run import RunSettings
 from bof_core.steps import Phase, Steps
 from bof_core.view import View
 from bof_viz.pose import camera_pose
-from bof_viz.scene import BALL_COLOURS, JET_COLOUR, JET_LENGTH, JET_SPREAD, SOURCES, targets_m
+from bof_viz.scene import BALL_COLOURS, JET_COLOUR, JET_LENGTH, JET_SPREAD, SOURCES, outline_m, targets_m
 
 TRAIL_STEPS = 20
 
@@ -24,7 +24,7 @@ def transforms(settings: RunSettings) -> list[TransformStamped]:
     """From `box` (x right, y up, z towards the camera) to each nozzle and to the camera."""
     poses = {
         f"nozzle_{valve}": ((x_m, 0.0, 0.0), (0.0, 0.0, 0.0, 1.0))
-        for valve, x_m in enumerate(settings.rig.box.nozzles_m)
+        for valve, x_m in enumerate(settings.rig.box.nozzles_m, 1)
     } | {"camera_optical": camera_pose(View.of(settings.rig))}
     return [
         TransformStamped(
@@ -46,7 +46,7 @@ class Markers:
         self._settings, box = settings, settings.rig.box
         self._box = box
         walls = self._marker("box", 0, Marker.LINE_STRIP, "#c8ced8", (0.006, 0, 0))
-        walls.points = _outline([(0, 0), (box.width_m, box.height_m)])
+        walls.points = _points(outline_m([(0, 0), (box.width_m, box.height_m)]))
         nozzles = self._marker("nozzles", 0, Marker.CUBE_LIST, "#9aa4b2", (0.012, 0.024, 0.012))
         nozzles.points = _points([(x_m, -0.012) for x_m in box.nozzles_m])
         self._fixed = [walls, nozzles, self._text("source", SOURCES[settings.rig_kind], -0.06)]
@@ -61,7 +61,7 @@ class Markers:
                 markers.append(
                     self._marker("targets", ball, Marker.LINE_STRIP, BALL_COLOURS[ball], (0.003, 0, 0))
                 )
-                markers[-1].points = _outline(corners_m)
+                markers[-1].points = _points(outline_m(corners_m))
             last = steps[-1]
             state = f"reward {last['reward']:.2f}" if last["phase"] == Phase.ACTIVE else "resetting"
             text = f"episode {last['episode']}: {'ended' if last['end'] else state}"
@@ -91,7 +91,7 @@ class Markers:
         return [sphere, trail]
 
     def _text(self, name: str, text: str, y_m: float) -> Marker:
-        marker = self._marker(name, 0, Marker.TEXT_VIEW_FACING, "#ffffff", (0, 0, 0.03))
+        marker = self._marker(name, 0, Marker.TEXT_VIEW_FACING, "#ffffff", (0.012, 0, 0.03))  # x is a space
         marker.text, marker.pose.position = text, Point(x=self._box.width_m / 2, y=y_m)
         return marker
 
@@ -108,8 +108,3 @@ class Markers:
 
 def _points(points_m: ArrayLike) -> list[Point]:
     return [Point(x=x, y=y) for x, y in np.asarray(points_m, float).tolist()]
-
-
-def _outline(corners_m: ArrayLike) -> list[Point]:
-    (x0, y0), (x1, y1) = np.asarray(corners_m)
-    return _points([(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)])

@@ -1,7 +1,7 @@
 """What every view of the box shares: colours, the name of the rig, and where the task wants the balls."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from bof_core.rig import BALLS
 from bof_core.rig.box import Box
@@ -57,6 +57,12 @@ def targets_m(task: Task, box: Box, steps: Steps) -> dict[int, NDArray[np.float6
         growth_m = (3 * radius_m - np.diff(corners_m, axis=1)).clip(0) / 2
         targets[ball] = (corners_m + growth_m * [[-1], [1]]).clip(0, size_m)
     return targets
+
+
+def outline_m(rectangle_m: ArrayLike) -> NDArray[np.float64]:
+    """The closed path round a rectangle that is given by two corners."""
+    (x0, y0), (x1, y1) = np.asarray(rectangle_m)
+    return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)], float)
 
 
 def gauge_bar(absolute_pa: NDArray[np.floating]) -> NDArray[np.floating]:

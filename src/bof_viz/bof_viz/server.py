@@ -1,4 +1,4 @@
-"""The live page's web server. It has a thread of its own and pushes nothing, so no viewer holds anything up."""
+"""The live page's web server. It has its own thread and pushes nothing, so no viewer holds anything up."""
 
 import asyncio
 import re

@@ -36,7 +36,7 @@ function plot(chart, points, { x: [x0, x1], top, xLabel, yLabel, dots = false })
   const [left, right, bottom] = [46, width - 12, height - 34];
   const px = (x) => (left + ((x - x0) / (x1 - x0)) * (right - left)).toFixed(1);
   const py = (y) => (bottom - (y / top) * (bottom - 8)).toFixed(1);
-  const at = points.filter(([, y]) => y !== null).map(([x, y]) => `${px(x)} ${py(y)}`);
+  const at = points.map(([x, y]) => (y === null ? null : `${px(x)} ${py(y)}`));
   const centred = { "text-anchor": "middle" };
   chart.replaceChildren(
     ...ticks(0, top, height / 35).flatMap((y) => [
@@ -46,17 +46,17 @@ function plot(chart, points, { x: [x0, x1], top, xLabel, yLabel, dots = false })
     ...ticks(x0, x1, 8, 1).map((x) => svg("text", { x: px(x), y: bottom + 15, ...centred }, x)),
     svg("text", { x: (left + right) / 2, y: height - 4, ...centred }, xLabel),
     svg("text", { transform: `translate(11 ${bottom / 2 + 4}) rotate(-90)`, ...centred }, yLabel),
-    svg("path", { d: at.length ? "M" + at.join("L") : "" }),
+    svg("path", { d: at.map((point, i) => point && (at[i - 1] ? "L" : "M") + point).join("") }),
     svg("path", { class: "dots", d: dots ? at.map((point) => `M${point}h0`).join("") : "" }),
   );
 }
 
 function showValves(openings) {
   $("valves").replaceChildren(
-    ...openings.map((opening) => {
+    ...openings.map((opening, index) => {
       const fill = html("div", "fill");
       fill.style.height = `${100 * opening}%`;
-      return html("div", "", html("div", "track", fill), fixed(opening === null ? null : 100 * opening, 0, "%"));
+      return html("div", "", html("div", "track", html("span", "quiet", index + 1), fill), fixed(opening === null ? null : 100 * opening, 0, "%"));
     }),
   );
 }

@@ -45,24 +45,33 @@ def band(curves: Sequence[tuple[Values, Values]]) -> tuple[Values, Values, Value
 
 
 def reward_curve(groups: Sequence[Group]) -> Figure:
-    notes = ["Lines: moving mean over 5% of a run's episodes."]
-    if any(len(group.runs) == 1 for group in groups):
-        notes.append("Dots: single episodes." if not all(g.runs[0].offline for g in groups) else "")
+    notes = ["Lines: moving mean over 5% of a run."]
+    if singles := {group.runs[0].offline for group in groups if len(group.runs) == 1}:
+        notes.append(
+            f"Dots: {' and '.join('evaluations' if offline else 'episodes' for offline in sorted(singles))}."
+        )
     if any(len(group.runs) > 1 for group in groups):
         notes.append("Bands: lowest to highest run, around their mean.")
     if not all(run.scored["complete"].all() for group in groups for run in group.runs):
         notes.append("A run with no complete episode shows its partial ones.")
-    rows = -(-len(groups) // 2)
-    figure = new_figure("Reward", groups, 2.8 + 0.16 * rows, " ".join(notes))
-    kinds = sorted({group.runs[0].offline for group in groups})
-    panels = dict(zip(kinds, figure.subplots(1, len(kinds), sharey=True, squeeze=False)[0], strict=True))
     mixed = len({group.source for group in groups}) > 1
-    handles, labels = [], []
+    labels = [
+        ", ".join(
+            [group.label]
+            + [f"{len(group.runs)} runs"] * (len(group.runs) > 1)
+            + [group.source.lower()] * mixed
+        )
+        for group in groups
+    ]
+    columns = min(len(groups), max(1, 105 // (max(map(len, labels)) + 8)))
+    figure = new_figure("Reward", groups, 2.8 + 0.17 * -(-len(groups) // columns), " ".join(notes))
+    key, plots = figure.add_gridspec(2, 1, height_ratios=(0.17 * -(-len(groups) // columns), 2.1))
+    kinds = sorted({group.runs[0].offline for group in groups})
+    row = plots.subgridspec(1, len(kinds)).subplots(sharey=True, squeeze=False)[0]
+    panels, handles = dict(zip(kinds, row, strict=True)), []
     for index, group in enumerate(groups):
         style, colour = divmod(index, len(SERIES_COLOURS))
         handles.append(_draw(panels[group.runs[0].offline], group, SERIES_COLOURS[colour], _LINES[style % 4]))
-        details = [f"{len(group.runs)} runs"] * (len(group.runs) > 1) + [group.source.lower()] * mixed
-        labels.append(", ".join([group.label, *details]))
     for offline, axes in panels.items():
         axes.set(xlabel="Offline updates" if offline else "Environment steps", ylim=(0, 1.02), xlim=(0, None))
         axes.xaxis.set(
@@ -71,8 +80,11 @@ def reward_curve(groups: Sequence[Group]) -> Figure:
         )
         axes.grid(axis="y")
     panels[kinds[0]].set_ylabel("Mean reward per step")
-    columns = max(1, 110 // (max(map(len, labels)) + 8))
-    figure.legend(handles, labels, loc="outside right center" if columns > 2 else "outside lower center")
+    legend = figure.add_subplot(key)
+    legend.set_axis_off()
+    legend.legend(
+        handles, labels, loc="center left", ncols=columns, borderpad=0, borderaxespad=0
+    ).set_in_layout(False)
     return figure
 
 

@@ -1,7 +1,7 @@
 """One episode: as a filmstrip, as an animation, and as the camera saw it."""
 
-import io
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,36 +12,42 @@ from matplotlib.patches import Circle, Rectangle
 from numpy.typing import NDArray
 from PIL import Image
 
-from bof_core.bag import keyframes
 from bof_core.rig import BALLS
 from bof_core.steps import End, Phase, Steps
 from bof_core.view import View
 from bof_viz import scene
+from bof_viz.picture import annotated
+from bof_viz.report.images import nearest_pictures
 from bof_viz.report.runs import Group, Run, shortened
 from bof_viz.report.style import INK, new_figure
 
 STRIP_SHARES = (0, 0.01, 0.02, 0.05, 0.2, 0.5, 1)
 """Of the episode. Most happens in its first seconds."""
+PICTURE_PX = 400
 TRAIL_STEPS = 6
 ANIMATION_STEPS = 1201
 
 
 @dataclass(frozen=True)
 class Shown:
-    """The last episode of a group's first run, from step 0. It is not picked for its score."""
+    """The last episode of a group's first run. It is not picked for its score."""
 
     group: Group
     run: Run
     episode: np.void
-    steps: Steps
+    records: Steps
+    """Its frames, those of the reset too."""
 
     @classmethod
     def of(cls, group: Group) -> Self:
         run = group.runs[0]
         episode = run.scored[-1]
         records = run.records[episode["start"] : episode["stop"]]
-        active = (records["phase"] == Phase.ACTIVE) & (records["end"] <= End.TIME_LIMIT)
-        return cls(group, run, episode, records[active])
+        return cls(group, run, episode, records[records["end"] <= End.TIME_LIMIT])
+
+    @cached_property
+    def steps(self) -> Steps:
+        return self.records[self.records["phase"] == Phase.ACTIVE]
 
     @property
     def time_s(self) -> NDArray[np.float64]:
@@ -54,51 +60,78 @@ class Shown:
 
 
 def filmstrip(shown: Shown) -> Figure:
+    """Frames of the episode, each marked as a camera's or as drawn, over its traces."""
     group, steps, time_s = shown.group, shown.steps, shown.time_s
+    rig, frames = group.settings.rig, _frames(shown)
+    kinds = {picture is None for _, picture in frames}
     note = (
-        f"{shown.caption} Frames are drawn from the recorded positions. Blue: valve openings. Dashed: target."
+        shown.caption
+        + " Drawn frames come from the recorded positions; blue shows the valve openings." * (True in kinds)
     )
-    figure = new_figure(f"One episode: {group.label}", [group], 3.7, note)
-    grid = figure.add_gridspec(3, len(STRIP_SHARES), height_ratios=(1.25, 1, 1))
-    rows = np.round(np.array(STRIP_SHARES) * (len(steps) - 1)).astype(int)
-    if len(set(rows)) < len(rows):
-        rows = np.unique(np.linspace(0, len(steps) - 1, len(rows)).round().astype(int))
-    strip, traces = grid[0, :].subgridspec(1, len(STRIP_SHARES), wspace=0), grid[1:, :].subgridspec(2, 2)
-    for column, row in enumerate(rows):
-        axes = figure.add_subplot(strip[column])
-        _draw_frame(axes, shown, row)
-        axes.set_title(f"{time_s[row]:g} s", pad=2)
-    panels = traces.subplots(sharex=True)
-    (x, reward), (y, pressure) = panels
-    box = group.settings.rig.box
-    for ball in reversed(range(len(BALLS))):
+    note += " Rings: detections." * (False in kinds) + " Rectangles: targets."
+    figure = new_figure(f"One episode: {group.label}", [group], 3.75, note, layout=None)
+    strip = figure.add_gridspec(
+        1, len(STRIP_SHARES), left=0.008, right=0.992, bottom=0.63, top=0.89, wspace=0.04
+    )
+    for column, (row, picture) in enumerate(frames):
+        axes, step = figure.add_subplot(strip[column]), shown.records[row : row + 1]
+        axes.set_axis_off()
+        if picture:
+            view = View.of(rig)
+            pixels = view.to_pixels(step["position_m"][step["seen"]])
+            axes.imshow(annotated(picture, view, group.settings.task, step, pixels, PICTURE_PX))
+        else:
+            _draw_frame(axes, shown, row)
+        moment = (
+            f"{step['step'][0] * rig.control.period_s:g} s" if step["phase"][0] == Phase.ACTIVE else "Reset"
+        )
+        axes.set_title(f"{moment}, {'camera' if picture else 'drawn'}", pad=2, fontsize=7, y=1)
+    grid = {"left": 0.07, "right": 0.98, "bottom": 0.185, "top": 0.565, "wspace": 0.2, "hspace": 0.2}
+    (x, reward), (y, pressure) = figure.subplots(2, 2, sharex=True, gridspec_kw=grid)
+    for ball, name in enumerate(BALLS):
         position_m = np.where(steps["seen"][:, ball, None], steps["position_m"][:, ball], np.nan)
+        look = (
+            {"linewidth": 0.9, "zorder": 3}
+            if name in group.settings.task.balls
+            else {"linewidth": 0.5, "alpha": 0.6}
+        )
         for axes, values in zip((x, y), position_m.T, strict=True):
-            axes.plot(time_s, values, color=scene.BALL_COLOURS[ball], linewidth=0.7, label=BALLS[ball])
-    x.set(ylabel="x (m)", ylim=(0, box.width_m))
-    y.set(ylabel="y (m)", ylim=(0, box.height_m), xlabel="Time (s)")
-    x.legend(
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=3,
-        fontsize=7,
-        borderaxespad=0,
-        borderpad=0.1,
-        reverse=True,
-    )
+            axes.plot(time_s, values, color=scene.BALL_COLOURS[ball], label=name.capitalize(), **look)
+    x.set(ylabel="x (m)", ylim=(0, rig.box.width_m))
+    y.set(ylabel="y (m)", ylim=(0, rig.box.height_m), xlabel="Time (s)")
+    x.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize=7, borderaxespad=0, borderpad=0.1)
     reward.plot(time_s, steps["reward"], "k", linewidth=0.7)
     reward.set(ylabel="Reward", ylim=(-0.02, 1.02))
     pressure.plot(time_s, scene.gauge_bar(steps["pressure_pa"]), color=INK, linewidth=0.7)
-    supply_bar = group.settings.rig.pressure.supply_gauge_pa / 1e5
+    supply_bar = rig.pressure.supply_gauge_pa / 1e5
     pressure.set(ylabel="Supply (bar)", xlabel="Time (s)", ylim=(0, 1.1 * supply_bar), xlim=(0, time_s[-1]))
+    for axes in (x, y, reward, pressure):
+        axes.locator_params("y", nbins=3, steps=[1, 2, 3, 5, 10])
     return figure
 
 
+def _frames(shown: Shown) -> list[tuple[int, Image.Image | None]]:
+    """Rows of the episode's records, with their pictures. Where the bag has none, they are drawn."""
+    run, count = shown.run, len(shown.steps)
+    rows = np.round(np.array(STRIP_SHARES) * (count - 1)).astype(int)
+    if len(set(rows)) < len(rows):
+        rows = np.unique(np.linspace(0, count - 1, len(rows)).round().astype(int))
+    rows += len(shown.records) - count
+    pictures = {}
+    if run.settings.rig_kind != "twin":
+        pictures = nearest_pictures(run.path, run.settings.namespace, shown.records["exposure_ns"], rows)
+    drawn = rows.tolist()
+    for row in pictures:  # each takes the place of the nearest; one from the reset leaves step 0 alone
+        choices = drawn[1:] if row < rows[0] and len(drawn) > 1 else drawn
+        drawn.remove(min(choices, key=lambda other: abs(other - row)))
+    return [(row, pictures.get(row)) for row in sorted({*drawn, *pictures})]
+
+
 def _draw_frame(axes: Axes, shown: Shown, row: int) -> None:
-    settings, step = shown.run.settings, shown.steps[row]
-    box, trail = settings.rig.box, shown.steps[max(0, row - TRAIL_STEPS) : row + 1]
-    axes.set(xlim=(0, box.width_m), ylim=(0, box.height_m), aspect="equal", xticks=[], yticks=[])
-    axes.set_facecolor(scene.PANEL_COLOUR)
+    settings, step = shown.run.settings, shown.records[row]
+    box, trail = settings.rig.box, shown.records[max(0, row - TRAIL_STEPS) : row + 1]
+    axes.set(xlim=(0, box.width_m), ylim=(0, box.height_m), aspect="equal")
+    axes.add_patch(Rectangle((0, 0), box.width_m, box.height_m, facecolor=scene.PANEL_COLOUR))
     shape = (
         np.array([(0, 0), (scene.JET_SPREAD, 1), (-scene.JET_SPREAD, 1)]) * scene.JET_LENGTH * box.height_m
     )
@@ -115,39 +148,6 @@ def _draw_frame(axes: Axes, shown: Shown, row: int) -> None:
         )
         if step["seen"][ball]:
             axes.add_patch(Circle(step["position_m"][ball], box.ball_radius_m, facecolor=colour, zorder=3))
-
-
-def camera_picture(shown: Shown) -> Figure | None:
-    """The run's last keyframe, with the recorded positions on it: a check of the calibration."""
-    run = shown.run
-    if run.settings.rig_kind == "twin":
-        return None
-    records = run.records[shown.episode["start"] : shown.episode["stop"]]
-    found = None
-    for stamp_ns, content in keyframes(run.path):
-        if records["exposure_ns"][0] <= stamp_ns <= records["exposure_ns"][-1]:
-            found = stamp_ns, content
-    if found is None:
-        return None
-    try:
-        picture = Image.open(io.BytesIO(found[1]), formats=["JPEG", "PNG"])
-        picture.thumbnail((960, 960))
-    except (OSError, Image.DecompressionBombError):
-        return None
-    view, box = View.of(run.settings.rig), run.settings.rig.box
-    note = f"Episode {shown.episode['episode']}. Rings: recorded positions. Dashed: the calibrated box."
-    figure = new_figure(f"The camera's view: {shown.group.label}", [shown.group], 3.2, note)
-    axes, (width_px, height_px) = figure.subplots(), view.calibration.size_px
-    axes.imshow(picture.convert("RGB"), extent=(-0.5, width_px - 0.5, height_px - 0.5, -0.5))
-    axes.plot(*view.to_pixels(view.corners_m[[0, 1, 2, 3, 0]]).T, "w--", linewidth=0.5)
-    for step in records[records["exposure_ns"] == found[0]][:1]:
-        for position_m in step["position_m"][step["seen"]]:
-            radius_px = 1.5 * box.ball_radius_m * float(view.pixels_per_m(position_m))
-            axes.add_patch(
-                Circle(tuple(view.to_pixels(position_m)), radius_px, fill=False, color="white", linewidth=0.7)
-            )
-    axes.set(xlabel="u (pixels)", ylabel="v (pixels)")
-    return figure
 
 
 def animation(shown: Shown) -> dict[str, Any]:

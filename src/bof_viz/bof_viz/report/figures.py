@@ -10,6 +10,8 @@ import jinja2
 from matplotlib import style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 from PIL import Image
 
 from bof_viz.report import curves, episode, maps, use
@@ -53,7 +55,6 @@ def _section(group: Group, prefix: str, animation: jinja2.Template) -> Section:
         "filmstrip": episode.filmstrip(shown),
         "valves": use.valves_and_pressure(group),
         "timing": use.loop_timing(group),
-        "camera": episode.camera_picture(shown),
     }
     pictures = [_picture(prefix + name, figure) for name, figure in figures.items() if figure]
     film = {f"{prefix}animation.svg": animation.render(episode.animation(shown)).encode()}
@@ -72,6 +73,10 @@ def _picture(name: str, figure: Figure) -> Picture:
     figure.set_layout_engine(None)  # the PDF keeps this layout, which is half of a figure's cost
     image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
     image.save(png, "PNG", dpi=(figure.dpi, figure.dpi))
+    for text in figure.findobj(
+        Text
+    ):  # as outlines: publishers refuse Type 3 fonts, and the other kind is slow
+        text.set_path_effects([Normal()])
     figure.savefig(pdf, format="pdf", dpi=300, metadata={"CreationDate": None})
     title = f"{figure.get_suptitle()}. {figure.get_supxlabel()}"
     return Picture(title, {f"{name}.png": png.getvalue(), f"{name}.pdf": pdf.getvalue()})

@@ -2,10 +2,9 @@
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
-from matplotlib.ticker import NullLocator
 from numpy.typing import NDArray
 
 from bof_core.rig import BALLS
@@ -58,14 +57,19 @@ def heatmaps(group: Group) -> Figure:
         ball: corners[0] for ball, corners in targets.items() if not (moving or np.ptp(corners, axis=0).any())
     }
     note = f"{group.span.capitalize()}. Triangles: nozzles.{' Dashed: target.' * bool(fixed)}"
-    figure = new_figure(f"Where the balls were: {group.label}", [group], 3.15, note)
-    for ball, axes in enumerate(figure.subplots(1, len(BALLS), sharey=True)):
+    figure = new_figure(f"Where the balls were: {group.label}", [group], 3.5, note, layout=None)
+    grid = {"left": 0.07, "right": 0.985, "bottom": 0.33, "top": 0.875, "wspace": 0.12}
+    for ball, axes in enumerate(figure.subplots(1, len(BALLS), sharey=True, gridspec_kw=grid)):
         colour = BALL_COLOURS[ball]
-        shades = LinearSegmentedColormap.from_list("", [(0, "white"), (0.65, colour), (1, "#1a1008")])
+        shades = LinearSegmentedColormap.from_list(
+            "", [(0, "white"), (0.75, colour), (1, np.multiply(to_rgb(colour), 0.5))]
+        )
+        shares = occupancy(group, ball)
+        scale = PowerNorm(0.5, 0, shares.max() or 1)  # a ball at rest in one bin leaves the others visible
         image = axes.imshow(
-            occupancy(group, ball).clip(0.01),
+            shares,
             shades,
-            LogNorm(0.01, 100),
+            scale,
             origin="lower",
             extent=(0, box.width_m, 0, box.height_m),
             interpolation="none",
@@ -78,11 +82,15 @@ def heatmaps(group: Group) -> Figure:
         if ball in fixed:
             low_m, high_m = fixed[ball]
             axes.add_patch(Rectangle(low_m, *(high_m - low_m), fill=False, linestyle="--", linewidth=0.8))
-        bar = figure.colorbar(
-            image, location="bottom", label="Time in bin (%)", format="%g", shrink=0.8, pad=0.03
+        ticks = [0, *(float(f"{share * scale.vmax:.1g}") for share in (0.08, 0.3, 0.66))]
+        figure.colorbar(
+            image,
+            axes.inset_axes((0, -0.29, 1, 0.045)),
+            orientation="horizontal",
+            label="Time in bin (%)",
+            format="%g",
+            ticks=ticks,
         )
-        bar.set_ticks([0.01, 0.1, 1, 10, 100])
-        bar.ax.xaxis.set_minor_locator(NullLocator())
     return figure
 
 
@@ -96,8 +104,13 @@ def reachability(group: Group) -> Figure | None:
     bins = int(np.clip(np.sqrt(len(errors_m) / 4), 5, 10))
     settled = min(SETTLED_STEPS, group.settings.rig.control.episode_steps)
     note = f"Error: the ball's mean distance from the goal in an episode's last {settled} steps."
-    figure = new_figure(f"Reachability: {group.label}", [group], 3.3, note)
-    left, right = figure.subplots(1, 2, sharey=True)
+    figure = new_figure(f"Reachability: {group.label}", [group], 3.3, note, layout=None)
+    left, right = figure.subplots(
+        1,
+        2,
+        sharey=True,
+        gridspec_kw={"left": 0.07, "right": 0.86, "bottom": 0.19, "top": 0.86, "wspace": 0.05},
+    )
     shades = colormaps["magma_r"].with_extremes(bad=(0, 0, 0, 0))
     means_cm = 100 * mean_by_goal(goals_m, errors_m, box, bins)
     extent, empty = (
@@ -120,7 +133,7 @@ def reachability(group: Group) -> Figure | None:
     frame_box(left, box)
     frame_box(right, box, y_label=False)
     over = "max" if 100 * errors_m.max() > np.nanmax(means_cm) else "neither"
-    figure.colorbar(image, ax=[left, right], label="Error (cm)", extend=over)
+    figure.colorbar(image, right.inset_axes((1.08, 0, 0.05, 1)), label="Error (cm)", extend=over)
     if np.isnan(means_cm).any():
         figure.legend([Patch(**empty)], ["No goal in this bin"], loc="lower right", borderpad=0, fontsize=7)
     return figure

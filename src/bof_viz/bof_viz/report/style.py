@@ -1,14 +1,15 @@
 """The look of the figures: sized for a page of a paper, and each marked with the rig that it shows."""
 
+import textwrap
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from bof_core.rig.box import Box
-from bof_viz.report.runs import Group
+from bof_viz.report.runs import Group, shortened
 
 WIDTH_IN = 7.0
 INK = "#1f4e79"
@@ -26,17 +27,24 @@ RC: dict[Any, Any] = {
     "grid.color": "#e4e4e4",
     "legend.frameon": False,
     "lines.linewidth": 1.2,
-    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "text.parse_math": False,  # a $ in a task's name is a dollar
 }
 
 
-def new_figure(title: str, groups: Iterable[Group], height_in: float, note: str = "") -> Figure:
-    figure = Figure((WIDTH_IN, height_in), dpi=170, layout="constrained")
+def new_figure(
+    title: str,
+    groups: Iterable[Group],
+    height_in: float,
+    note: str = "",
+    layout: Literal["constrained"] | None = "constrained",
+) -> Figure:
+    figure = Figure((WIDTH_IN, height_in), dpi=170, layout=layout)
     FigureCanvasAgg(figure)
     sources = " / ".join(dict.fromkeys(group.source for group in groups))
-    figure.suptitle(title, x=0.008, ha="left", fontweight="bold", wrap=True)
-    figure.supxlabel(f"{sources}. {note}", x=0.008, ha="left", fontsize=7, color="#555555", wrap=True)
+    figure.suptitle(shortened(title, 90), x=0.008, ha="left", fontweight="bold")
+    figure.supxlabel(
+        textwrap.fill(f"{sources}. {note}", 132), x=0.008, y=0.01, ha="left", fontsize=7, color="#555555"
+    )
     return figure
 
 
