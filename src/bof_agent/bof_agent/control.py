@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from bof_agent.wear import Wear
 from bof_core.episode import Episodes, Sensed
 from bof_core.rig import VALVES
 from bof_core.run import EXTERNAL, RunSettings
@@ -33,7 +34,8 @@ class Controller:
         self, settings: RunSettings, actors: Sequence[Actor], record: Callable[[Steps], None]
     ) -> None:
         self._settings, self._record = settings, record
-        self.actors = list(actors)
+        self._wear = Wear(settings.rig, settings.task)
+        self.actors = actors
         self.episodes = Episodes(
             settings.rig, settings.task, settings.run_id, settings.seed, settings.first_episode
         )
@@ -41,18 +43,21 @@ class Controller:
         self.paused = self.external
         self.stopped = False
         self.fault = "starting"
+        self.stuck = ""
+        self.rest = 0  # frames until the next episode
         self.completed = self.steps = self.missed = 0
         self.score: float | None = None
         self._rewards: list[float] = []
-        self._recovery = 0
         self._turn = 0
 
     @property
     def done(self) -> bool:
-        return self.completed == self._settings.episodes
+        return self.completed == self._settings.episodes or (
+            self._settings.time_is_up and not self.episodes.running
+        )
 
     def start(self) -> bool:
-        self.paused = self.stopped
+        self.paused, self.stuck = self.stopped, ""
         return not self.paused
 
     def pause(self, end: End = End.PAUSED) -> None:
@@ -67,8 +72,8 @@ class Controller:
     def set_fault(self, fault: str) -> None:
         self.fault = fault
         if fault and self.episodes.running:
-            self._recovery = RECOVERY_FRAMES
             self._abort(End.FAULT)
+            self.rest = max(self.rest, RECOVERY_FRAMES)
 
     def frame(self, sensed: Sensed) -> Steps | None:
         """Takes a frame, and returns its record if an episode is running. Follow it with `openings`."""
@@ -83,6 +88,7 @@ class Controller:
             self.score = float(np.mean(self._rewards))
             self.completed += 1
             self.paused |= self.external
+        self._note(step)
         return step
 
     def openings(self) -> NDArray[np.float32] | None:
@@ -97,10 +103,10 @@ class Controller:
         return self.episodes.act(actor.act(self.episodes.observation(), explore), actor.version, explore)
 
     def _begin(self) -> bool:
-        if self.paused or self.fault or self.done:
+        if self.rest and not self.fault:
+            self.rest -= 1
             return False
-        if self._recovery:
-            self._recovery -= 1
+        if self.paused or self.fault or self.done:
             return False
         if self.actors:
             # Each round gives every policy one episode, in a new order, so that drift favours none.
@@ -115,4 +121,12 @@ class Controller:
 
     def _abort(self, end: End) -> None:
         if self.episodes.running:
-            self._record(self.episodes.abort(end))
+            self._record(step := self.episodes.abort(end))
+            self._note(step)
+
+    def _note(self, step: Steps) -> None:
+        self._wear.add(step)
+        if not self.episodes.running:
+            self.rest, stuck = self._wear.end_episode()
+            if stuck and not self._settings.lockstep:  # nobody could reach into a twin
+                self.paused, self.stuck = True, stuck

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from rclpy.duration import Duration
 from std_srvs.srv import Trigger
 
-from bof_agent.control import CLOSED, WEIGHTS_EVERY, Controller
+from bof_agent.control import CLOSED, Controller
 from bof_agent.policy import load_policy
+from bof_agent.weights import WeightsInbox
 from bof_core.episode import Sensed
 from bof_core.ros import ERROR, LATCHED, LOSSLESS, NEWEST, OK, QUEUED, STEADY, WARN, Health, RigNode, run_node
 from bof_core.run import EXTERNAL
@@ -33,13 +34,12 @@ class PolicyNode(RigNode):
         self._balls, self._supply, self._valves, self._echo = Balls(), Supply(), ValveState(), ValveState()
         self._command = ValveCommand(run_id=self.run_id)
         self._answered_ns = self._recorder_limit = 0
-        self._weights: Weights | None = None  # only the newest is kept
-        self._weights_steps, self._weights_s = -1, time.monotonic()
+        self._inbox = WeightsInbox(settings, self.folder, self._policies)
         self._latencies_s: list[float] = []
         self._rate = (time.monotonic(), 0)
 
         self._commands = self.create_publisher(ValveCommand, "valves/command", NEWEST)
-        self._steps = self.create_publisher(Step, "steps", LOSSLESS)
+        self._steps = self.create_publisher(Step, "steps", self.steps_qos)
         self._holds = self.create_publisher(Hold, "twin/hold", QUEUED)
         self._settings = self.create_publisher(Settings, "settings", LATCHED)
         self._settings.publish(Settings(run_id=self.run_id, json=settings.model_dump_json()))
@@ -109,7 +109,7 @@ class PolicyNode(RigNode):
             if step is not None:
                 self._steps.publish(serialise(step))
                 self._latencies_s.append(sensed.latency_s)
-        self._adopt_weights()
+        self._inbox.adopt_due(control.episodes.sequence)  # just after a command there is most time
         self.finished = control.done
 
     def _twin_stamp_ns(self) -> int:
@@ -155,32 +155,17 @@ class PolicyNode(RigNode):
             self._send(self._control.episodes.act(action.openings), self._balls if current else action)
 
     def _on_weights(self, weights: Weights) -> None:
-        if not self._policies:
-            self._policies.append(load_policy(weights.policy.tobytes(), self.settings.task, self.rig))
-            self._control.actors.extend(self._policies)
-        elif self.settings.lockstep and weights.steps <= self._weights_steps:
-            return  # from a restarted learner that is catching up
-        self._weights, self._weights_steps = weights, weights.steps
+        self._inbox.put(weights.policy.tobytes(), weights.steps)
         self._hold_clock()
 
-    def _adopt_weights(self) -> None:
-        """Just after a command, when there is most time. In lockstep, at a step that no timing can move."""
-        if (weights := self._weights) is None:
-            return
-        if not self.settings.lockstep or self._control.episodes.sequence >= weights.steps + WEIGHTS_EVERY:
-            self._policies[0].take(weights.policy.tobytes())
-            self._weights, self._weights_s = None, time.monotonic()
-
     def _hold_clock(self) -> None:
-        """The clock may run until just before the weights after the newest are due."""
-        if self.settings.lockstep and self._weights_steps >= 0:
-            self._holds.publish(
-                Hold(run_id=self.run_id, node="policy", steps=self._weights_steps + 2 * WEIGHTS_EVERY - 1)
-            )
+        if self.settings.lockstep and self.settings.learn:
+            self._holds.publish(Hold(run_id=self.run_id, node="policy", steps=self._inbox.limit))
 
     def _watch(self) -> None:
         self._control.set_fault(self._fault())
         self._hold_clock()
+        self.finished = self._control.done
 
     def _on_start(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         response.success = self._control.start()
@@ -209,17 +194,24 @@ class PolicyNode(RigNode):
         if control.score is not None:
             values["score"] = round(control.score, 3)
         if self.settings.learn:
-            values["policy_age_s"] = round(now_s - self._weights_s, 1)
+            values["policy_version"] = max((policy.version for policy in self._policies), default=0)
+            values["policy_age_s"] = round(self._inbox.age_s, 1)
         if control.stopped:
             return Health(ERROR, f"emergency stop: {self._valves.fault}", values)
-        if control.fault or control.paused:
-            return Health(WARN, control.fault or "paused", values)
-        return Health(OK, "running", values)
+        if control.stuck:
+            return Health(ERROR, f"{control.stuck}; free it, then start the episodes again", values)
+        if control.fault:
+            return Health(WARN, self._inbox.refusal or control.fault, values)
+        state = (
+            "paused" if control.paused else "resting" if control.rest else self._inbox.refusal or "running"
+        )
+        return Health(OK, state, values)
 
     def close(self) -> None:
         self._control.pause(End.SHUTDOWN)
         self._send(CLOSED, self._balls)
         self._steps.wait_for_all_acked(Duration(seconds=1))
+        self._inbox.close()
 
 
 def main() -> None:

@@ -25,9 +25,11 @@ class Constant:
 
 
 class Loop:
-    def __init__(self, actors, episodes=None):
-        rig = Rig(control={"episode_steps": 5, "reset_steps": 2, "burst_probability": 1})
-        settings = RunSettings(task=load_task("hover"), rig=rig, learn=False, episodes=episodes)
+    def __init__(self, actors, episodes=None, speed=1, until_s=None, **control):
+        rig = Rig(control={"episode_steps": 5, "reset_steps": 2, "burst_probability": 1, **control})
+        settings = RunSettings(
+            task=load_task("hover"), rig=rig, learn=False, episodes=episodes, speed=speed, until_s=until_s
+        )
         self.records, self.clock = [], itertools.count(step=50_000_000)
         self.control = Controller(settings, actors, self.records.append)
         self.control.set_fault("")
@@ -73,3 +75,25 @@ def test_frozen_policies_get_equal_turns_in_a_changing_order():
     steps = steps[acted(steps)]
     assert (steps["action"][:, 0] == (steps["policy_index"] + 1) / 4).all()
     assert (loop.control.done, loop.control.steps, loop.control.score) == (True, 150, pytest.approx(0.5))
+
+
+@pytest.mark.parametrize(
+    ("limit", "duty"), [({}, 7 / 8), ({"max_coil_duty": 0.25}, 0.25), ({"max_air_duty": 0.5}, 0.5)]
+)
+def test_the_rig_rests_to_keep_to_its_duty_limits(limit, duty):
+    assert np.mean(Loop([Constant(0.5)], speed=0, **limit).run(560)) == pytest.approx(duty)
+
+
+def test_a_ball_that_the_resets_no_longer_move_pauses_the_run():
+    loop = Loop([Constant(0.5)], burst_steps=1)
+    loop.run(400)
+    assert (loop.control.paused, loop.control.completed) == (True, 31)
+    assert "orange ball" in loop.control.stuck
+    assert loop.control.start()
+    assert all(loop.run(3))
+
+
+def test_no_episode_starts_after_the_time_limit():
+    loop = Loop([Constant(0.5)], until_s=1.0)
+    assert not any(loop.run(5))
+    assert loop.control.done

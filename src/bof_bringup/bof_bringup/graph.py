@@ -1,15 +1,17 @@
 """Runs the node plan as child processes."""
 
 import contextlib
+import os
 import time
 from typing import Any
 
 from bof_bringup import processes, runs
 from bof_bringup.interrupts import caught_signals
 from bof_bringup.messages import ros_environment
+from bof_bringup.notify import Notifier
 from bof_bringup.plan import plan
 from bof_bringup.processes import NodeProcess
-from bof_bringup.progress import Progress, read_status
+from bof_bringup.progress import Progress, read_status, say
 from bof_bringup.summary import summarise
 from bof_core.errors import BofError
 from bof_core.run import RunFolder, RunSettings
@@ -19,39 +21,94 @@ RESTARTS = 3
 """How often a node that the rig can do without is started again."""
 
 
-def run_graph(
-    settings: RunSettings, folder: RunFolder, resume: bool = False, report: bool = True
-) -> dict[str, Any]:
-    """Runs until the episodes are done or it is interrupted, and returns the summary.
+class NodeDied(BofError):
+    pass
 
-    If a node that the loop needs ends, the others are ended too, and a BofError names it.
+
+def run_graph(
+    settings: RunSettings,
+    folder: RunFolder,
+    resume: bool = False,
+    report: bool = True,
+    restarts: int = 0,
+    notify: str | None = None,
+) -> dict[str, Any]:
+    """Runs until the episodes are done, the time is up or it is interrupted, and returns the summary.
+
+    If a node that the loop needs ends, the others are ended too. The run is then resumed, at most
+    `restarts` times; after that, a BofError names the node.
     """
-    if reason := Latch(settings.rig_name).reason():
-        raise BofError(f"the emergency stop is latched ({reason}): clear it with bof stop --clear")
+    notifier, run_ids = Notifier(notify, folder), []
+    try:
+        while True:
+            if reason := Latch(settings.rig_name).reason():
+                raise BofError(f"the emergency stop is latched ({reason}): clear it with bof stop --clear")
+            environment = ros_environment()
+            with runs.prepared(settings, folder, resume) as start, caught_signals() as interrupts:
+                run_ids.append(start.run_id)
+                try:
+                    _run(start, folder, environment, notifier, interrupts)
+                    break
+                except NodeDied as death:
+                    if interrupts or len(run_ids) > restarts:
+                        raise
+                    if settings.episodes and runs.progress_of(folder)[1] >= settings.episodes:
+                        break
+                    say(f"{death}; resuming ({len(run_ids)} of {restarts})")
+            settings, resume = settings.restarted(), True
+    except BofError as error:
+        notifier.tell(str(error), wait_s=30)
+        raise
+    summary = summarise(start, folder, read_status(folder), run_ids) | {"interrupted": bool(interrupts)}
+    if report:
+        runs.write_report(folder)
+    return summary
+
+
+def run_learner(settings: RunSettings, folder: RunFolder, resume: bool) -> None:
+    """The learner alone, for rigs on other hosts."""
     environment = ros_environment()
-    with runs.prepared(settings, folder, resume) as settings:
-        with caught_signals() as interrupts:
-            nodes: list[NodeProcess] = []
-            try:
-                nodes.extend(
-                    NodeProcess(spec, settings.namespace, folder, environment)
-                    for spec in plan(settings, folder)
-                )
-                with contextlib.closing(Progress(settings, folder)) as progress:
-                    _supervise(nodes, settings, progress, interrupts)
-            finally:
-                _shut_down(nodes)
-        summary = summarise(settings, folder, read_status(folder)) | {"interrupted": bool(interrupts)}
-        if report:
-            runs.write_report(folder)
-        failed = [
-            node for node in nodes if node.spec.name in ("learner", "recorder") and node.process.returncode
-        ]
-        if failed and summary["steps"]:  # it could not save what it had
-            raise BofError(failed[0].cause())
-        if not interrupts and summary["episodes"] != settings.episodes:
-            raise BofError(nodes[0].cause())
-        return summary
+    with runs.prepared(settings, folder, resume) as settings, caught_signals() as interrupts:
+        learner = NodeProcess(*plan(settings, folder), settings.namespace, folder, environment)
+        try:
+            with learner.log.open() as log:
+                log.seek(0, os.SEEK_END)
+                while not interrupts and learner.process.poll() is None:
+                    for line in log:
+                        say(line.rpartition("]: ")[2].rstrip())
+                    time.sleep(0.2)
+        finally:
+            processes.end([learner], patience_s=60)
+        if not interrupts or learner.process.returncode:
+            raise BofError(learner.cause())
+
+
+def _run(
+    settings: RunSettings,
+    folder: RunFolder,
+    environment: dict[str, str],
+    notifier: Notifier,
+    interrupts: list[int],
+) -> None:
+    nodes: list[NodeProcess] = []
+    try:
+        nodes.extend(
+            NodeProcess(spec, settings.namespace, folder, environment) for spec in plan(settings, folder)
+        )
+        with contextlib.closing(Progress(settings, folder, notifier)) as progress:
+            _supervise(nodes, settings, progress, interrupts)
+    finally:
+        # First the nodes that can open a valve, so that the recorder and the learner get the last step.
+        processes.end([node for node in nodes if node.spec.name in ("policy", "valve_blade")], patience_s=5)
+        processes.end(nodes, patience_s=60)
+    for node in nodes:
+        if progress.started and node.spec.name in ("learner", "recorder") and node.process.returncode:
+            raise BofError(node.cause())  # it could not save what it had
+    if (
+        not (interrupts or settings.time_is_up)
+        and summarise(settings, folder, {})["episodes"] != settings.episodes
+    ):
+        raise NodeDied(nodes[0].cause())
 
 
 def _supervise(
@@ -67,18 +124,12 @@ def _supervise(
             needed = name == "learner" and (not progress.started or settings.lockstep)
             refused_settings = node.process.returncode == 1 and not progress.started
             if (needed and (refused_settings or node.starts > RESTARTS)) or not node.spec.restartable:
-                raise BofError(node.cause())
+                raise NodeDied(node.cause())
             if node.starts > RESTARTS:
-                progress.say(f"{node.cause()}; the run goes on without it")
+                say(f"{node.cause()}; the run goes on without it")
                 watched.remove(node)
             else:
-                progress.say(f"{node.cause()}; starting it again")
+                say(f"{node.cause()}; starting it again")
                 node.start()
         progress.show()
         time.sleep(0.05)
-
-
-def _shut_down(nodes: list[NodeProcess]) -> None:
-    """First the nodes that can open a valve, so that the recorder and the learner get the last step."""
-    processes.end([node for node in nodes if node.spec.name in ("policy", "valve_blade")], patience_s=5)
-    processes.end(nodes, patience_s=60)

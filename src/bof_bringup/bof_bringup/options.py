@@ -3,11 +3,13 @@
 import itertools
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
 config = click.option(
@@ -20,7 +22,23 @@ out = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="The output folder.  [default: a new one in runs/]",
 )
+preset = click.option("--preset", type=click.Choice(["default", "paper"]), default="default")
+resume = click.option("--resume", is_flag=True, help="Go on with the run in --out.")
 seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Seeds all randomness.")
+
+
+def rig_kind(default: str) -> Callable[[F], F]:
+    return click.option(
+        "--rig", "rig_kind", type=click.Choice(["sim", "emulated", "hardware"]), default=default
+    )
+
+
+def prior(command: F) -> F:
+    bags = click.option(
+        "--prior", multiple=True, type=click.Path(exists=True), help="A bag to relabel and learn from too."
+    )
+    mix = click.option("--mix", is_flag=True, help="Allow a prior from the twin on hardware, or the reverse.")
+    return bags(mix(command))
 
 
 def emit(result: Mapping[str, Any], text: str, as_json: bool) -> None:

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, field
 
+from bof_core import network
 from bof_core.run import RunFolder, RunSettings
 
 
@@ -25,7 +26,13 @@ def plan(settings: RunSettings, folder: RunFolder) -> list[NodeSpec]:
         name: str, package: str, executable: str = "", restartable: bool = False, **parameters: str
     ) -> NodeSpec:
         parameters["run"] = str(folder.path.resolve())
-        return NodeSpec(name, package, executable or name, parameters, environment, restartable)
+        opened = {}
+        if settings.peers and name in ("policy", "learner"):  # the other nodes stay on loopback
+            opened = network.opened_to(settings.peers, folder.path / "dds.xml")
+        return NodeSpec(name, package, executable or name, parameters, environment | opened, restartable)
+
+    if settings.serves:
+        return [node("learner", "bof_agent")]
 
     bus = {
         "sim": "bof_sim.ros:TwinBus",
@@ -45,7 +52,7 @@ def plan(settings: RunSettings, folder: RunFolder) -> list[NodeSpec]:
         node("recorder", "bof_agent"),
         node("monitor", "bof_viz", restartable=True),
     ]
-    if settings.learn:
+    if settings.learn and not settings.peers:
         nodes.append(node("learner", "bof_agent", restartable=True))
     if settings.rig_kind != "hardware":
         nodes.append(node("twin", "bof_sim", "emulated" if settings.rig_kind == "emulated" else "twin"))

@@ -13,7 +13,7 @@ from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from bof_core.errors import BofError
-from bof_core.ros import confine_to_loopback
+from bof_core.network import confine_to_loopback
 
 PATIENCE_S = 10.0
 

@@ -1,11 +1,12 @@
 """Turns the node plan into launch_ros actions, for the files in launch/."""
 
 import contextlib
-from typing import Any
+from typing import Any, Literal
 
-from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, LogInfo, OpaqueFunction, Shutdown
 from launch.conditions import evaluate_condition_expression
-from launch.substitutions import TextSubstitution
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -14,9 +15,11 @@ from bof_bringup.graph import RESTARTS
 from bof_bringup.plan import NodeSpec, plan
 from bof_bringup.progress import read_status
 from bof_bringup.summary import describe, summarise
+from bof_bringup.viewers import viewer_command
 from bof_core.errors import BofError
-from launch import LaunchContext, LaunchDescription
+from bof_core.network import confine_to_loopback
 
+_VIEWERS: tuple[Literal["rviz", "rqt"], ...] = ("rviz", "rqt")
 ARGUMENTS = {
     "rig": ("sim", "sim, emulated or hardware"),
     "config": ("", "A rig file; what it leaves out keeps its default"),
@@ -28,6 +31,8 @@ ARGUMENTS = {
     "learn": ("true", "With false, the policy is frozen and does not explore"),
     "seed": ("0", "Seeds all randomness"),
     "resume": ("false", "Go on with the run in out"),
+    "rviz": ("false", "Open rviz on the run"),
+    "rqt": ("false", "Open rqt on the run"),
 }
 
 
@@ -43,21 +48,27 @@ def description(task: str | None = None) -> LaunchDescription:
     )
 
 
+def is_true(context: LaunchContext, argument: str) -> bool:
+    return evaluate_condition_expression(context, [LaunchConfiguration(argument)])
+
+
 class _Run:
     def __init__(self, context: LaunchContext, task: str | None) -> None:
         given = context.launch_configurations
+        resume = is_true(context, "resume")
         settings = runs.make_settings(
             task or given["task"],
             config=given["config"] or None,
             policies=[given["policy"]] if given["policy"] else [],
             namespace=given["namespace"],
+            resumed=given["out"] if resume else None,
             rig_kind=given["rig"],
             episodes=given["episodes"] or None,
             speed=given["speed"],
-            learn=evaluate_condition_expression(context, [TextSubstitution(text=given["learn"])]),
+            learn=is_true(context, "learn"),
             seed=given["seed"],
         )
-        resume = evaluate_condition_expression(context, [TextSubstitution(text=given["resume"])])
+        self._viewers = [tool for tool in _VIEWERS if is_true(context, tool) and viewer_command(tool, "")]
         self._folder = runs.folder_for(settings, given["out"], resume)
         self._claims = contextlib.ExitStack()
         self._settings = self._claims.enter_context(runs.prepared(settings, self._folder, resume))
@@ -66,7 +77,11 @@ class _Run:
         self._failure = ""
 
     def actions(self) -> list[Any]:
-        return [LogInfo(msg=f"Writing to {self._folder.path}"), *map(self._node, self._plan)]
+        confine_to_loopback()  # for the viewers, which inherit it
+        viewers = [
+            ExecuteProcess(cmd=viewer_command(tool, self._settings.namespace)) for tool in self._viewers
+        ]
+        return [LogInfo(msg=f"Writing to {self._folder.path}"), *map(self._node, self._plan), *viewers]
 
     def _node(self, spec: NodeSpec) -> Node:
         return Node(

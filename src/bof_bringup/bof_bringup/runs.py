@@ -26,9 +26,13 @@ def make_settings(
     policies: Sequence[str] = (),
     prior: Sequence[Path | str] = (),
     namespace: str = "",
+    resumed: Path | str | None = None,
     **others: Any,
 ) -> RunSettings:
-    """Settings from what a user typed. A script or an external program is never trained."""
+    """Settings from what a user typed. A script or an external program is never trained.
+
+    The run in the folder `resumed` keeps its rig file and its prior, unless others are given.
+    """
     data = others | {
         "task": load_task(task),
         "rig": load_rig(config),
@@ -37,6 +41,10 @@ def make_settings(
         "namespace": f"/{namespace.strip('/')}".rstrip("/"),
         "learn": others.get("learn", True) and not {"scripted", EXTERNAL} & set(policies),
     }
+    if resumed and (folder := RunFolder(Path(resumed))).settings.exists():
+        stored = folder.read_settings()
+        data |= {} if config else {"rig": stored.rig}
+        data |= {} if prior else {"prior": stored.prior, "mix": stored.mix}
     if not data["learn"] and not policies:
         data["policies"] = ["shipped"]
     return yamlfile.validate(data, RunSettings, "")
@@ -54,17 +62,23 @@ def prepared(settings: RunSettings, folder: RunFolder, resume: bool = False) -> 
     with contextlib.ExitStack() as claims:
         changes: dict[str, Any] = {"namespace": claims.enter_context(_namespace(settings.namespace))}
         claims.callback(os.close, folder.claim(settings, resume))
-        if resume and any(folder.bag.glob("*.mcap")):
-            episodes = bag.load(folder.bag).episodes
-            changes["first_episode"] = int(episodes["episode"].max()) + 1 if len(episodes) else 0
-            if settings.episodes is not None:
-                changes["episodes"] = settings.episodes - (done := int(episodes["complete"].sum()))
-                if changes["episodes"] <= 0:
-                    raise BofError(f"{folder.path} already has {done} episodes: ask for more to go on")
+        changes["first_episode"], done = progress_of(folder)
+        if settings.episodes is not None:
+            changes["episodes"] = settings.episodes - done
+            if done >= settings.episodes:
+                raise BofError(f"{folder.path} already has {done} episodes: ask for more to go on")
         settings = settings.model_copy(update=changes)
         folder.write_settings(settings)
         folder.status.unlink(missing_ok=True)
         yield settings
+
+
+def progress_of(folder: RunFolder) -> tuple[int, int]:
+    """The number of the run's next episode, and how many complete ones its bag holds."""
+    if not any(path.stat().st_size for path in folder.bag.glob("*.mcap")):
+        return 0, 0
+    episodes = bag.load(folder.bag).episodes
+    return int(episodes["episode"].max()) + 1 if len(episodes) else 0, int(episodes["complete"].sum())
 
 
 def _check_policies(settings: RunSettings) -> None:

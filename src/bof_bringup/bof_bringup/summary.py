@@ -1,5 +1,6 @@
 """What a run of the graph came to: scores, missed steps and latency."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ LAST = 5
 """The score is the mean of this many last episodes."""
 
 
-def summarise(settings: RunSettings, folder: RunFolder, status: dict[str, Any]) -> dict[str, Any]:
-    """Of this start of the run. `status` is the nodes' last diagnostics."""
-    recording = bag.load(folder.bag)
-    steps = recording.steps[recording.runs.get(settings.run_id, slice(0))]
-    steps = steps[acted(steps)]
-    episodes = recording.episodes[recording.episodes["run_id"] == settings.run_id]
+def summarise(
+    settings: RunSettings, folder: RunFolder, status: dict[str, Any], run_ids: Sequence[int] = ()
+) -> dict[str, Any]:
+    """Of this start of the run, or of those in `run_ids`. `status` is the nodes' last diagnostics."""
+    recording, ids = bag.load(folder.bag), np.array(run_ids or [settings.run_id], np.uint64)
+    steps = recording.steps[np.isin(recording.steps["run_id"], ids) & acted(recording.steps)]
+    episodes = recording.episodes[np.isin(recording.episodes["run_id"], ids)]
     scores = episodes["score"][episodes["complete"]]
     result = {
         "out": str(folder.path),

@@ -9,6 +9,7 @@ import pytest
 from bof_agent.policy import load_policy
 from bof_core import bag
 from bof_core.episode import History
+from bof_core.rig import Rig, load_rig
 from bof_core.steps import End, Phase, acted
 
 SHORT = {"control": {"episode_steps": 40, "reset_steps": 10}}
@@ -133,3 +134,31 @@ def test_bad_input_gets_one_line_and_leaves_no_folder(bof, tmp_path, arguments, 
     assert cause in result.stderr
     assert len(result.stderr.splitlines()) == 1
     assert not (tmp_path / "run").exists()
+
+
+def test_a_run_resumes_a_bounded_number_of_times_and_then_calls_the_users_command(graph, tmp_path):
+    told = tmp_path / "told"
+    notify = f'echo "$BOF_RUN: $BOF_MESSAGE" >> {told}'
+    run = graph("--policy", "scripted", "--speed", 0, "--restarts", 1, "--notify", notify, config=SHORT)
+    complete = []
+    for _ in range(2):
+        run.wait_for(lambda: int(run.status()["values"].get("episodes", 0)) >= 1)
+        complete.append(bag.load(run.folder.path).episodes["complete"].sum())
+        run.node("camera").kill()
+        run.wait_for(lambda: not run.folder.status.exists() or told.exists())
+    assert run.process.wait(60) == 1
+    assert told.read_text() == f"{run.folder.path}: the camera node was ended by SIGKILL\n"
+    recording = bag.load(run.folder.path)
+    assert len(recording.runs) == 2
+    assert recording.episodes["complete"].sum() >= complete[1] > complete[0]
+
+
+def test_a_run_ends_at_its_time_limit(graph):
+    result = graph("--policy", "scripted", "--speed", 0, "--hours", 0.0015, config=SHORT).result()
+    assert not result["interrupted"]
+    assert result["steps"] == 40 * result["episodes"]
+
+
+def test_the_printed_rig_file_reads_back_the_same(bof, tmp_path):
+    (tmp_path / "rig.yaml").write_text(bof("config").stdout)
+    assert load_rig(tmp_path / "rig.yaml") == Rig()

@@ -7,13 +7,43 @@ import sys
 import time
 from pathlib import Path
 
+from bof_bringup.progress import read_status
+from bof_core import bag
+from bof_core.run import RunFolder
+from bof_core.steps import End
+
+BOF = [sys.executable, "-m", "bof_bringup"]
 RIG, OTHER = "192.0.2.1", "192.0.2.2"
 
 
-def test_another_host_cannot_reach_the_graph_and_a_tool_on_this_host_can(tmp_path):
-    command = ["unshare", "--map-root-user", "--net", sys.executable, __file__, "rig", tmp_path]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=200)
+def on_two_hosts(role, folder):
+    """Runs this file as the rig's host, in namespaces whose processes all end with it."""
+    unshare = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
+    result = subprocess.run(
+        [*unshare, sys.executable, __file__, role, folder], capture_output=True, text=True, timeout=250
+    )
     assert result.returncode == 0, result.stderr
+
+
+def test_a_learner_on_another_host_serves_two_rigs_and_catches_up_after_a_partition(tmp_path):
+    from bof_agent.policy import load_policy
+    from bof_agent.training import Training
+
+    on_two_hosts("two_rigs", tmp_path)
+    recordings = [bag.load(tmp_path / name) for name in ("left", "right")]
+    for recording in recordings:
+        assert recording.steps["sequence"].tolist() == list(range(len(recording.steps)))
+        assert set(recording.episodes["end"][:-1]) <= {End.TIME_LIMIT}
+        assert recording.steps["policy_version"].max() > 0
+    settings = RunFolder(tmp_path / "learner").read_settings()
+    assert load_policy(tmp_path / "left", settings.task, settings.rig).version > 0
+    assert Training(settings, RunFolder(tmp_path / "learner")).rig_steps == sum(
+        len(r.steps) for r in recordings
+    )
+
+
+def test_another_host_cannot_reach_the_graph_and_a_tool_on_this_host_can(tmp_path):
+    on_two_hosts("rig_host", tmp_path)
     other, local = (json.loads((tmp_path / f"{name}.json").read_text()) for name in ("other", "local"))
     assert other["heard_plain_node"], "the link itself must work, or the test shows nothing"
     assert (other["heard_graph"], other["command_listeners"]) == (0, 0)
@@ -36,23 +66,66 @@ def configure(interface, address):
             time.sleep(0.02)
 
 
-def rig_host(folder):
-    """Runs the graph with a shell that asks for it to be open, beside an ordinary node."""
+def link_to(role, folder, **variables):
+    """Starts this file as the other host, at the far end of a new link."""
     from pyroute2 import IPRoute
 
-    for name in ("ROS_LOCALHOST_ONLY", "FASTRTPS_DEFAULT_PROFILES_FILE", "ROS_AUTOMATIC_DISCOVERY_RANGE"):
-        os.environ.pop(name, None)
     other = subprocess.Popen(
-        ["unshare", "--net", sys.executable, __file__, "other", folder],
-        env=os.environ | {"ROS_STATIC_PEERS": RIG},
+        ["unshare", "--net", sys.executable, __file__, role, folder], env=os.environ | variables
     )
     while Path(f"/proc/{other.pid}/ns/net").readlink() == Path("/proc/self/ns/net").readlink():
         time.sleep(0.02)
     with IPRoute() as ip:
         ip.link("add", ifname="rig", kind="veth", peer={"ifname": "other", "net_ns_pid": other.pid})
     configure("rig", RIG)
+    return other
+
+
+def workstation(folder):
+    configure("other", OTHER)
+    sources = ["--from", f"{RIG}/left", "--from", f"{RIG}/right"]
+    os.execv(
+        sys.executable, [*BOF, "learn", "hover", "--rig", "sim", *sources, "--out", str(folder / "learner")]
+    )
+
+
+def two_rigs(folder):
+    from pyroute2 import IPRoute
+
+    learner = link_to("workstation", folder)
+    (folder / "rig.yaml").write_text("control: {reset_steps: 5}")
+    common = ["up", "hover", "--learner-at", OTHER, "--config", folder / "rig.yaml", "--out"]
+    rigs = [
+        subprocess.Popen([*BOF, *common, folder / name, "--namespace", name]) for name in ("left", "right")
+    ]
+
+    def wait_for(value, condition):
+        folders = [RunFolder(folder / name) for name in ("left", "right")]
+        while not all(
+            condition(float(read_status(f).get("policy", {"values": {}})["values"].get(value, 0)))
+            for f in folders
+        ):
+            assert all(process.poll() is None for process in (learner, *rigs))
+            time.sleep(0.1)
+
+    wait_for("steps", lambda steps: steps > 10)
+    with IPRoute() as ip:
+        ip.link("set", ifname="rig", state="down")
+        wait_for("policy_age_s", lambda age_s: age_s > 22)  # longer than DDS waits for a silent peer
+        ip.link("set", ifname="rig", state="up")
+    wait_for("policy_version", lambda version: version > 0)
+    for process in (*rigs, learner):
+        process.terminate()
+        assert process.wait() == 0
+
+
+def rig_host(folder):
+    """Runs the graph with a shell that asks for it to be open, beside an ordinary node."""
+    for name in ("ROS_LOCALHOST_ONLY", "FASTRTPS_DEFAULT_PROFILES_FILE", "ROS_AUTOMATIC_DISCOVERY_RANGE"):
+        os.environ.pop(name, None)
+    other = link_to("other_host", folder, ROS_STATIC_PEERS=RIG)
     graph = subprocess.Popen(
-        [sys.executable, "-m", "bof_bringup", "up", "hover", "--policy", "scripted", "--out", folder / "run"],
+        [*BOF, "up", "hover", "--policy", "scripted", "--out", folder / "run"],
         env=os.environ | {"ROS_STATIC_PEERS": OTHER, "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"},
     )
     try:
@@ -101,4 +174,4 @@ def listen(path, speak, until):
 
 
 if __name__ == "__main__":
-    {"rig": rig_host, "other": other_host}[sys.argv[1]](Path(sys.argv[2]))
+    globals()[sys.argv[1]](Path(sys.argv[2]))

@@ -31,12 +31,12 @@
   </participant>
   <data_writer profile_name="writer" is_default_profile="true">
     <historyMemoryPolicy>PREALLOCATED_WITH_REALLOC</historyMemoryPolicy>
-    <topic><resourceLimitsQos><max_samples_per_instance>5000</max_samples_per_instance><max_instances>1</max_instances></resourceLimitsQos></topic>
+    <topic><resourceLimitsQos><max_samples>100000</max_samples><max_samples_per_instance>100000</max_samples_per_instance><max_instances>1</max_instances></resourceLimitsQos></topic>
     <!-- A lost datagram is sent again after this long; the default is 3 s. -->
     <times><heartbeatPeriod><sec>0</sec><nanosec>100000000</nanosec></heartbeatPeriod></times>
   </data_writer>
   <data_reader profile_name="reader" is_default_profile="true">
     <historyMemoryPolicy>PREALLOCATED_WITH_REALLOC</historyMemoryPolicy>
-    <topic><resourceLimitsQos><max_samples_per_instance>5000</max_samples_per_instance><max_instances>1</max_instances></resourceLimitsQos></topic>
+    <topic><resourceLimitsQos><max_samples>100000</max_samples><max_samples_per_instance>100000</max_samples_per_instance><max_instances>1</max_instances></resourceLimitsQos></topic>
   </data_reader>
 </profiles>

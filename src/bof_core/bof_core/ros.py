@@ -1,4 +1,4 @@
-"""What every node shares: QoS profiles, confinement to loopback, diagnostics and the run loop."""
+"""What every node shares: QoS profiles, diagnostics and the run loop."""
 
 import gc
 import os
@@ -20,6 +20,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from bof_core.errors import BofError
+from bof_core.network import confine_to_loopback
 from bof_core.run import RunFolder
 
 NEWEST = QoSProfile(depth=1)
@@ -28,6 +29,8 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 """Settings and weights: a node that starts late gets the newest."""
 LOSSLESS = QoSProfile(depth=4096, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 """Steps: a node that stalls or restarts gets the last three minutes."""
+BACKLOG = QoSProfile(depth=72_000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+"""Steps for a learner on another host: it gets the last hour when the link returns."""
 QUEUED = QoSProfile(depth=50)
 """Topics that several nodes publish on."""
 
@@ -35,22 +38,6 @@ STEADY = Clock(clock_type=ClockType.STEADY_TIME)
 SETTLE_S = 2.0
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
-
-
-def confine_to_loopback() -> None:
-    """Keeps other hosts out of this process's ROS traffic, whatever the shell says. Precedes rclpy.init."""
-    for name in (
-        "ROS_STATIC_PEERS",
-        "ROS_DISCOVERY_SERVER",
-        "ROS_LOCALHOST_ONLY",
-        "FASTDDS_ENVIRONMENT_FILE",
-    ):
-        os.environ.pop(name, None)
-    os.environ.update(
-        RMW_IMPLEMENTATION="rmw_fastrtps_cpp",
-        ROS_AUTOMATIC_DISCOVERY_RANGE="SYSTEM_DEFAULT",
-        FASTRTPS_DEFAULT_PROFILES_FILE=str(Path(__file__).with_name("loopback.xml")),
-    )
 
 
 @dataclass(frozen=True)
@@ -72,6 +59,7 @@ class RigNode(Node):
         self.settings = self.folder.read_settings()
         self.settings.task.trust()
         self.rig, self.run_id = self.settings.rig, self.settings.run_id
+        self.steps_qos = BACKLOG if self.settings.peers else LOSSLESS
         self.finished = False
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", QUEUED)
         self.create_timer(1.0, self.report_health, clock=STEADY)

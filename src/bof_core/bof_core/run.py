@@ -4,9 +4,11 @@ import fcntl
 import json
 import os
 import secrets
+import time
 from dataclasses import dataclass
+from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -19,8 +21,14 @@ from bof_core.task import Task
 RigKind = Literal["sim", "emulated", "hardware", "twin"]
 """`twin` is the twin in process, with no graph and no rendered frames."""
 
+Namespace = Annotated[str, Field(pattern=r"^(/[A-Za-z_][A-Za-z0-9_]*)*$")]
+
 EXTERNAL = "external"
 """In place of a policy: another program sends the actions, through the real-time environment."""
+
+
+def _new_run_id() -> int:
+    return secrets.randbits(53)  # exact in any JSON reader
 
 
 class RunSettings(yamlfile.Section):
@@ -28,18 +36,20 @@ class RunSettings(yamlfile.Section):
 
     format_version: Literal[1] = 1
     code_version: str = __version__
-    run_id: int = Field(default_factory=lambda: secrets.randbits(53))  # exact in any JSON reader
+    run_id: int = Field(default_factory=_new_run_id)
     rig_kind: RigKind = "sim"
     rig: Rig = Rig()
     task: Task
     seed: int = Field(0, ge=0)
-    namespace: str = Field("", pattern=r"^(/[A-Za-z_][A-Za-z0-9_]*)*$")
+    namespace: Namespace = ""
     speed: float = Field(1.0, ge=0)
     """Times real time; 0 is as fast as it goes."""
     first_episode: int = Field(0, ge=0)
     """Above 0 in a resumed run."""
     episodes: int | None = Field(None, ge=1)
     """Complete episodes to run in this start; with none, it runs until it is interrupted."""
+    until_s: float | None = None
+    """No episode starts after this Unix time."""
     learn: bool = True
     preset: str = "default"
     policies: tuple[str, ...] = ()
@@ -48,6 +58,15 @@ class RunSettings(yamlfile.Section):
     """Bags whose steps are relabelled and mixed into learning."""
     mix: bool = False
     """The prior may hold steps of the twin where the rig is hardware, or the reverse."""
+
+    peers: tuple[IPv4Address, ...] = ()
+    """Where the learner and the rigs are on different hosts: the other side's addresses."""
+    serves: tuple[Namespace, ...] = ()
+    """For the learner on such a host: the rigs' namespaces."""
+
+    @property
+    def time_is_up(self) -> bool:
+        return self.until_s is not None and time.time() >= self.until_s
 
     @property
     def lockstep(self) -> bool:
@@ -67,7 +86,26 @@ class RunSettings(yamlfile.Section):
     def _only_the_twin_changes_speed(self) -> Self:
         if self.lockstep and self.rig_kind in ("emulated", "hardware"):
             raise ValueError(f"the {self.rig_kind} rig runs only at speed 1")
+        if self.peers and (self.lockstep or not self.learn):
+            raise ValueError("a learner on another host needs a run that learns, at speed 1")
         return self
+
+    def restarted(self) -> Self:
+        """The same under a new id, so that nothing that was under way is taken for the new start's."""
+        return self.model_copy(update={"run_id": _new_run_id()})
+
+    def difference(self, other: "RunSettings") -> str:
+        """What keeps one learner from serving both, and its value in `other`; empty if nothing does."""
+        for name, ours, theirs in [
+            ("task", self.task, other.task),
+            ("kind of rig", self.rig_kind, other.rig_kind),
+            ("preset", self.preset, other.preset),
+            ("box", self.rig.box, other.rig.box),
+            ("control rate", self.rig.control.rate_hz, other.rig.control.rate_hz),
+        ]:
+            if ours != theirs:
+                return f"{name}: it has {getattr(theirs, 'name', theirs)}"
+        return ""
 
     @classmethod
     def from_json(cls, text: str | bytes, source: str) -> Self:
@@ -135,7 +173,8 @@ class RunFolder:
             except BlockingIOError:
                 raise BofError(f"{self.path} is in use by a run that is still going") from None
             if resume:
-                self._check_resumable(settings)
+                if difference := settings.difference(self.read_settings()):
+                    raise BofError(f"cannot resume {self.path} with another {difference}")
             elif self.settings.exists():
                 raise BofError(f"{self.path} already holds a run: add --resume, or choose another folder")
             elif any(self.path.iterdir()):
@@ -144,17 +183,3 @@ class RunFolder:
             os.close(lock)
             raise
         return lock
-
-    def _check_resumable(self, settings: RunSettings) -> None:
-        stored = self.read_settings()
-        for name, old, new in [
-            ("task", stored.task, settings.task),
-            ("kind of rig", stored.rig_kind, settings.rig_kind),
-            ("preset", stored.preset, settings.preset),
-            ("box", stored.rig.box, settings.rig.box),
-            ("control rate", stored.rig.control.rate_hz, settings.rig.control.rate_hz),
-        ]:
-            if old != new:
-                raise BofError(
-                    f"cannot resume {self.path} with another {name}: it has {getattr(old, 'name', old)}"
-                )

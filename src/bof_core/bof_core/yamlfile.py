@@ -1,6 +1,7 @@
 """Reads the YAML files that people type into validated models, with errors that name the cause."""
 
 import difflib
+import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -93,6 +94,18 @@ def merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, A
             value = merged(result[key], value or {})
         result[key] = value
     return result
+
+
+def annotated(section: BaseModel, indent: str = "") -> Iterator[str]:
+    """The lines of a file that holds `section`, each value under its description."""
+    values = section.model_dump(mode="json")
+    for name, field in type(section).model_fields.items():
+        yield from (f"{indent}# {line}" for line in (field.description or "").splitlines() if line)
+        if isinstance(inner := getattr(section, name), BaseModel):
+            yield f"{indent}{name}:"
+            yield from annotated(inner, indent + "  ")
+        else:
+            yield f"{indent}{name}: {json.dumps(values[name], ensure_ascii=False)}"
 
 
 def _check_size(stream: Iterator[events.Event], source: str) -> None:

@@ -7,7 +7,7 @@ from bof_bringup import options
 
 @click.command("demo")
 @click.option("--episodes", type=click.IntRange(min=1), default=25)
-@click.option("--resume", is_flag=True, help="Go on with the run in --out.")
+@options.resume
 @options.seed
 @options.out
 @options.as_json

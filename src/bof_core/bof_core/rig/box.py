@@ -46,6 +46,10 @@ class Control(Section):
     """How long one burst lasts."""
     burst_probability: float = Field(0.25, ge=0, le=1)
     """The chance that a valve is open in a burst."""
+    max_coil_duty: float = Field(1.0, ge=0.01, le=1)
+    """The share of the time that a coil may be powered. The rig rests after each episode to keep to it."""
+    max_air_duty: float = Field(1.0, ge=0.01, le=1)
+    """The same for the share of the time that any valve is open, to spare the compressor."""
     command_timeout_s: float = Field(0.11, gt=0, le=0.13)
     """The valves close when no command has come for this long."""
     max_command_age_s: float = Field(0.15, gt=0, le=0.5)
