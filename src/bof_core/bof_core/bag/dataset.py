@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bof_core.bag.episodes import episode_table
-from bof_core.bag.recording import Recording
+from bof_core.bag.recording import Recording, load
 from bof_core.errors import BofError
 from bof_core.observation import HISTORY
 from bof_core.rig import Rig
@@ -68,6 +68,13 @@ def relabel(dataset: Dataset, task: Task) -> Dataset:
         block = steps[start : start + _BLOCK]
         block["reward"] = task.rewards(block, dataset.rig.box) * (block["end"] <= End.TIME_LIMIT)
     return replace(dataset, steps=steps)
+
+
+def load_prior(settings: RunSettings) -> Dataset:
+    """The old steps that an online run learns from beside its own."""
+    recording = load(settings.prior)
+    check_origins(recording, settings.mix, settings)
+    return select(recording, settings.rig, mix=settings.mix)
 
 
 def recorded_rig(recording: Recording) -> Rig:

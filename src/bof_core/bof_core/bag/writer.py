@@ -14,6 +14,7 @@ from bof_core.run import RunSettings
 from bof_core.steps import Steps, serialise
 
 SPLIT_BYTES = 64 * 2**20
+METADATA_EVERY_S = 10.0
 
 
 class BagWriter:
@@ -27,7 +28,7 @@ class BagWriter:
         self.folder, self.settings, self._split_bytes = Path(folder), settings, split_bytes
         self._topics: dict[str, Topic] = {}
         self._steps = self._topic("steps", STEP_TYPE)
-        self._full = False
+        self._full, self._metadata_due_s = False, 0.0
         self._real_time = settings.rig_kind != "twin" and not settings.lockstep
         self._period_ns = round(settings.rig.control.period_s * 1e9)
         self._bag = BagFolder(self.folder)
@@ -45,8 +46,7 @@ class BagWriter:
                 self._log_ns += 0 if self._real_time else self._period_ns
                 self._write(self._steps, serialise(steps[row : row + 1]))
                 if end:
-                    self._bag.sync()
-                    self._full = self._bag.file_bytes >= self._split_bytes
+                    self._end_episode()
 
     def add(self, topic: str, type_name: str, serialised: bytes) -> None:
         """Takes any other message. A relative topic goes under the run's namespace."""
@@ -68,6 +68,13 @@ class BagWriter:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _end_episode(self) -> None:
+        self._bag.sync()
+        self._full = self._bag.file_bytes >= self._split_bytes
+        if time.monotonic() >= self._metadata_due_s:  # only ROS's tools read it, but they believe it
+            self._bag.write_metadata()
+            self._metadata_due_s = time.monotonic() + METADATA_EVERY_S
 
     def _start_file(self) -> None:
         self._full = False

@@ -13,49 +13,14 @@ from rosbags import rosbag2
 from rosbags.highlevel import AnyReader
 
 from bof_core.bag import BagWriter, keyframes, load, topics
-from bof_core.bag.dataset import relabel, select, windows
+from bof_core.bag.dataset import select, windows
 from bof_core.bag.repair import repair
 from bof_core.bag.storage import messages
-from bof_core.episode import Episodes, Sensed
 from bof_core.errors import BofError
-from bof_core.observation import observe
-from bof_core.rig import Rig
 from bof_core.run import RunSettings
-from bof_core.steps import End, Phase, acted, serialise
-from bof_core.task import TASKS, Task, load_task
+from bof_core.steps import End, acted, serialise
 
-RIG = Rig(control={"episode_steps": 30, "reset_steps": 5})
 RECORDS = 36  # in each episode
-
-
-def new_run(task="hover", **changes):
-    return RunSettings(**{"task": load_task(task), "rig": RIG} | changes)
-
-
-def play(run, episodes=3, dropped=0.0):
-    """Records of random frames, and the live observation at each by its sequence number."""
-    rng, machine = np.random.default_rng(run.seed), Episodes(run.rig, run.task, run.run_id, run.seed)
-    records, observations, frame = [], {}, 0
-    for _ in range(episodes):
-        machine.begin()
-        while machine.running:
-            frame += 1 + (rng.random() < dropped)
-            position_m, seen = rng.uniform(0.02, 0.68, (3, 2)), rng.random(3) < 0.9
-            exposure_ns = round(frame * run.rig.control.period_s * 1e9)
-            records.append(machine.sense(Sensed(exposure_ns, position_m, seen, rng.uniform(2e5, 6e5))))
-            observations[machine.sequence - 1] = machine.observation()
-            if machine.wants_action:
-                machine.act(rng.uniform(-0.5, 1.5, 9))
-            elif machine.running:
-                machine.burst()
-    return np.concatenate(records), observations
-
-
-def record(folder, run, steps=None, **options):
-    steps = play(run)[0] if steps is None else steps
-    with BagWriter(folder, run, **options) as writer:
-        writer.add_steps(steps)
-    return steps
 
 
 def digests(folder):
@@ -71,7 +36,7 @@ def decoded(folder):
     return found
 
 
-def test_a_bag_gives_back_its_steps_and_settings_however_it_is_named(tmp_path):
+def test_a_bag_gives_back_its_steps_and_settings_however_it_is_named(new_run, record, tmp_path):
     run = new_run()
     steps = record(tmp_path / "bag", run)
     for path in ["", "bag", "bag/bag_0.mcap", "bag/metadata.yaml"]:
@@ -85,7 +50,7 @@ def test_a_bag_gives_back_its_steps_and_settings_however_it_is_named(tmp_path):
     )
 
 
-def test_another_reader_decodes_the_bag(tmp_path):
+def test_another_reader_decodes_the_bag(new_run, record, tmp_path):
     run = new_run(namespace="/left", speed=0)
     steps = record(tmp_path / "bag", run)
     found = decoded(tmp_path / "bag")
@@ -99,7 +64,7 @@ def test_another_reader_decodes_the_bag(tmp_path):
         assert reader.duration == pytest.approx(len(steps) * 0.05e9)
 
 
-def test_keyframes_come_back(tmp_path):
+def test_keyframes_come_back(new_run, tmp_path):
     store = topics._typestore()
     header = store.types["std_msgs/msg/Header"](store.types["builtin_interfaces/msg/Time"](3, 4), "camera")
     image = store.types[topics.IMAGE_TYPE](header, "jpeg", np.frombuffer(b"picture", np.uint8))
@@ -108,7 +73,7 @@ def test_keyframes_come_back(tmp_path):
     assert list(keyframes(tmp_path)) == [(3_000_000_004, b"picture")]
 
 
-def test_a_long_recording_is_split_into_files_that_each_stand_alone(tmp_path):
+def test_a_long_recording_is_split_into_files_that_each_stand_alone(new_run, play, record, tmp_path):
     run = new_run()
     steps = record(tmp_path / "bag", run, play(run, 12)[0], split_bytes=1)
     assert set(digests(tmp_path / "bag")) == {f"bag_{number}.mcap" for number in range(12)}
@@ -120,7 +85,7 @@ def test_a_long_recording_is_split_into_files_that_each_stand_alone(tmp_path):
     assert len(decoded(tmp_path / "bag")["/steps"]) == len(steps)
 
 
-def test_resuming_adds_a_file_and_leaves_the_old_ones(tmp_path):
+def test_resuming_adds_a_file_and_leaves_the_old_ones(new_run, record, tmp_path):
     first, second = new_run(), new_run(seed=1)
     old = record(tmp_path / "bag", first)
     before = digests(tmp_path / "bag")
@@ -130,7 +95,7 @@ def test_resuming_adds_a_file_and_leaves_the_old_ones(tmp_path):
     assert len(decoded(tmp_path / "bag")["/steps"]) == len(old) + len(new)
 
 
-def test_steps_count_once_however_often_and_in_whatever_order_they_are_given(tmp_path):
+def test_steps_count_once_however_often_and_in_whatever_order_they_are_given(new_run, record, tmp_path):
     run = new_run()
     steps = record(tmp_path / "whole", run)
     record(tmp_path / "late", run, steps[40:])
@@ -159,12 +124,12 @@ except BofError as error:
 
 
 def start_writer(tmp_path, **options):
-    record(tmp_path / "source", new_run())
     command = [sys.executable, "-B", "-c", WRITE_FOREVER, tmp_path / "source", tmp_path / "bag"]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
-def test_every_complete_episode_outlives_a_killed_writer(tmp_path):
+def test_every_complete_episode_outlives_a_killed_writer(new_run, record, tmp_path):
+    record(tmp_path / "source", new_run())
     with start_writer(tmp_path) as writer:
         try:
             assert writer.stdout.readline()
@@ -185,8 +150,9 @@ def test_every_complete_episode_outlives_a_killed_writer(tmp_path):
         repair(tmp_path / "bag", tmp_path / "sound")
 
 
-def test_a_write_that_fails_is_an_error_and_what_was_written_loads(tmp_path):
+def test_a_write_that_fails_is_an_error_and_what_was_written_loads(new_run, record, tmp_path):
     limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))  # noqa: E731
+    record(tmp_path / "source", new_run())
     with start_writer(tmp_path, preexec_fn=limit) as writer:
         lines, error = writer.communicate()
     assert error.startswith("cannot write the bag") and error.count("\n") == 1
@@ -194,7 +160,7 @@ def test_a_write_that_fails_is_an_error_and_what_was_written_loads(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def growing(tmp_path_factory):
+def growing(new_run, play, tmp_path_factory):
     """A bag's bytes, its steps, and the file's size when each episode had been written."""
     folder, run = tmp_path_factory.mktemp("growing") / "bag", new_run()
     steps, sizes = play(run, 4)[0], []
@@ -230,7 +196,7 @@ def test_a_damaged_byte_costs_at_most_one_episode_and_changes_no_step(growing, d
     assert len(recording.steps) == len(steps) or recording.problems
 
 
-def test_lost_messages_are_reported_and_no_history_spans_them(tmp_path):
+def test_lost_messages_are_reported_and_no_history_spans_them(new_run, play, record, tmp_path):
     run = new_run()
     record(tmp_path, run, np.delete(play(run)[0], [0, 1, 50, 51, 52, 3 * RECORDS - 1]))
     recording = load(tmp_path)
@@ -245,7 +211,7 @@ def test_lost_messages_are_reported_and_no_history_spans_them(tmp_path):
     assert all(np.isin(np.diff(windows(stretch)["step"]), [0, 1]).all() for stretch in stretches)
 
 
-def test_an_episode_without_step_0_or_its_time_limit_is_incomplete(tmp_path):
+def test_an_episode_without_step_0_or_its_time_limit_is_incomplete(new_run, play, record, tmp_path):
     run = new_run()
     steps = play(run)[0]
     steps["end"][2 * RECORDS - 1] = End.STOPPED
@@ -253,32 +219,11 @@ def test_an_episode_without_step_0_or_its_time_limit_is_incomplete(tmp_path):
     assert load(tmp_path).episodes[["complete", "steps"]].tolist() == [(False, 30), (False, 29), (True, 30)]
 
 
-def foreign_bag(folder, run, steps, plugin="SQLITE3", mode="NONE", version=9, definition=None):
-    """As another recorder writes it: under a namespace, with another topic mixed in."""
-    writer = rosbag2.Writer(folder, version=version, storage_plugin=rosbag2.StoragePlugin[plugin])
-    writer.set_compression(rosbag2.CompressionMode[mode], rosbag2.CompressionFormat.ZSTD)
-    with writer:
-
-        def connect(name, type_name, definition=None):
-            topic = topics.describe(name, type_name)
-            qos = rosbag2.metadata.parse_qos(topic.qos)
-            details = {"msgdef": definition or topic.definition, "rihs01": topic.type_hash}
-            return writer.add_connection(name, type_name, offered_qos_profiles=qos, **details)
-
-        other = connect("/chatter", "std_msgs/msg/Bool")
-        writer.write(other, 0, b"\0\1\0\0\1")
-        if run:
-            writer.write(connect("/lab/settings", topics.SETTINGS_TYPE), 0, topics.pack_settings(run))
-        if steps is not None:
-            ours = connect("/lab/steps", topics.STEP_TYPE, definition)
-            for row in range(len(steps)):
-                writer.write(ours, row, serialise(steps[row : row + 1]))
-                writer.write(other, row, b"\0\1\0\0\1")
-
-
 @pytest.mark.parametrize("mode", ["NONE", "FILE", "MESSAGE"])
 @pytest.mark.parametrize(("plugin", "version"), [("SQLITE3", 8), ("MCAP", 9)])
-def test_bags_of_other_recorders_load_and_can_be_repaired(tmp_path, plugin, version, mode):
+def test_bags_of_other_recorders_load_and_can_be_repaired(
+    new_run, play, foreign_bag, tmp_path, plugin, version, mode
+):
     run = new_run()
     steps = play(run)[0]
     foreign_bag(tmp_path / "theirs", run, steps, plugin, mode, version)
@@ -291,7 +236,7 @@ def test_bags_of_other_recorders_load_and_can_be_repaired(tmp_path, plugin, vers
 
 
 @pytest.mark.parametrize("options", [{"use_chunking": False}, {"compression": CompressionType.LZ4}])
-def test_mcap_loads_without_chunks_and_with_lz4(tmp_path, options):
+def test_mcap_loads_without_chunks_and_with_lz4(new_run, play, tmp_path, options):
     steps = play(new_run())[0]
     writer = Writer(str(tmp_path / "a.mcap"), **options)
     writer.start()
@@ -305,7 +250,7 @@ def test_mcap_loads_without_chunks_and_with_lz4(tmp_path, options):
 
 
 @pytest.mark.parametrize("mode", ["NONE", "FILE"])
-def test_a_database_that_was_cut_off_keeps_its_first_episodes(tmp_path, mode):
+def test_a_database_that_was_cut_off_keeps_its_first_episodes(new_run, play, foreign_bag, tmp_path, mode):
     run = new_run()
     steps = play(run, 80)[0]
     foreign_bag(tmp_path / "bag", run, steps, mode=mode)
@@ -316,7 +261,7 @@ def test_a_database_that_was_cut_off_keeps_its_first_episodes(tmp_path, mode):
     assert steps.tobytes().startswith(recording.steps.tobytes())
 
 
-def test_what_is_not_a_bag_of_ours_is_refused_with_the_cause(tmp_path):
+def test_what_is_not_a_bag_of_ours_is_refused_with_the_cause(new_run, play, foreign_bag, tmp_path):
     foreign_bag(tmp_path / "chatter", None, None)
     foreign_bag(tmp_path / "future", None, play(new_run())[0], definition="uint64 run_id\nfloat32 reward\n")
     (tmp_path / "empty").mkdir()
@@ -339,86 +284,7 @@ def test_what_is_not_a_bag_of_ours_is_refused_with_the_cause(tmp_path):
     assert not list(tmp_path.glob("*out*"))
 
 
-@pytest.mark.parametrize("task", TASKS)
-def test_a_bag_reproduces_the_live_rewards_and_observations(tmp_path, task):
-    run = new_run(task)
-    steps, live = play(run, dropped=0.1)
-    record(tmp_path, run, steps)
-    dataset = relabel(select(load(tmp_path)), run.task)
-    assert steps["gap"].any() and dataset.steps.tobytes() == steps.tobytes()
-    for stretch in dataset.stretches():
-        assert np.array_equal(observe(windows(stretch), RIG), [live[n] for n in stretch["sequence"]])
-
-
-def test_relabelling_replaces_rewards_and_goals(tmp_path):
-    record(tmp_path / "hover", new_run())
-    recorded = record(tmp_path / "reach", new_run("reach", rig=Rig(control={"episode_steps": 7})))
-    dataset = select(load([tmp_path / "hover", tmp_path / "reach"]))
-    assert dataset.transitions == 3 * 30 + 3 * 7
-
-    steps = relabel(dataset, load_task("reach")).steps
-    assert steps[3 * RECORDS :].tobytes() == recorded.tobytes()
-    assert len(np.unique(steps["goal_m"][: 3 * RECORDS], axis=0)) == 3
-    distance_m = np.linalg.norm(steps["position_m"][:, 0] - steps["goal_m"], axis=1)
-    assert steps["reward"] == pytest.approx(steps["seen"][:, 0] / (1 + (distance_m / 0.1) ** 2), abs=1e-6)
-    assert not relabel(dataset, load_task("hover")).steps["goal_m"].any()
-
-
-@pytest.mark.parametrize(
-    ("other", "cause"),
-    [
-        ({"rig": Rig(box={"width_m": 1.0})}, r"box.width_m is 0.7, not 1.0"),
-        ({"rig": Rig(control={"rate_hz": 40, "episode_steps": 9})}, r"control.rate_hz is 20.0, not 40.0"),
-        ({"rig_kind": "hardware"}, "hardware and the twin: add --mix"),
-    ],
-)
-def test_runs_that_do_not_belong_together_are_refused(tmp_path, other, cause):
-    record(tmp_path, new_run())
-    run = new_run(**other)
-    record(tmp_path, run, play(run, 1)[0])
-    with pytest.raises(BofError, match=cause):
-        select(load(tmp_path))
-    if "rig_kind" in other:
-        assert select(load(tmp_path), mix=True).transitions == 120
-
-
-def test_a_run_without_settings_is_checked_by_its_rate(tmp_path):
-    foreign_bag(tmp_path / "bag", None, play(new_run())[0])
-    assert select(load(tmp_path)).transitions == 90
-    with pytest.raises(BofError, match=r"0\.05 s apart, not 0\.025 s"):
-        select(load(tmp_path), Rig(control={"rate_hz": 40}))
-
-
-def test_steps_that_are_not_finite_are_left_out(tmp_path):
-    run = new_run()
-    steps = play(run)[0]
-    steps["position_m"][20, 1, 0], steps["action"][60, 3] = np.nan, 1.5
-    record(tmp_path, run, steps)
-    dataset = select(load(tmp_path))
-    assert dataset.transitions == 86 and dataset.problems[0].startswith("2 steps hold values")
-
-
-def test_bursts_alone_are_no_dataset(tmp_path):
-    run = new_run()
-    steps = play(run, 1)[0]
-    record(tmp_path, run, steps[steps["phase"] == Phase.RESET])
-    with pytest.raises(BofError, match="no step that a policy took"):
-        select(load(tmp_path))
-
-
-def test_a_function_named_in_a_bag_is_never_run(tmp_path):
-    (tmp_path / "reward.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\nmine = print\n")
-    task = Task(name="theirs", reward=[{"term": "python", "function": f"{tmp_path}/reward.py:mine"}])
-    run = new_run()
-    record(tmp_path / "bag", run.model_copy(update={"task": task}), play(run)[0])
-    recording = load(tmp_path)
-    relabel(select(recording), load_task("hover"))
-    with pytest.raises(BofError, match="never run"):
-        relabel(select(recording), recording.settings[run.run_id].task)
-    assert not (tmp_path / "ran").exists()
-
-
-def test_log_times_never_run_backwards(tmp_path):
+def test_log_times_never_run_backwards(new_run, record, tmp_path):
     for run in (new_run(speed=0), new_run(), new_run(rig_kind="twin")):
         record(tmp_path, run)
     times = [log_ns for file in sorted(tmp_path.glob("*.mcap")) for _, log_ns, _ in messages(file, print)]

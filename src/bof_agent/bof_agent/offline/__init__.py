@@ -1,0 +1,13 @@
+"""Learning from recorded steps alone. The defaults stand here, where reading them does not import torch."""
+
+from typing import Literal, get_args
+
+Method = Literal["ddpg-bc", "crr", "mpo"]
+METHOD_NAMES: tuple[Method, ...] = get_args(Method)
+"""The first is the default."""
+UPDATES = 10_000
+EVALUATIONS = 5
+EPISODES = 3
+"""In each evaluation."""
+REPLAY_DEPTH = 50_000
+"""Step messages that may wait between `ros2 bag play` and the learner."""
