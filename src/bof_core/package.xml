@@ -11,6 +11,7 @@
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-ruamel.yaml</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>

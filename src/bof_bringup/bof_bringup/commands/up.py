@@ -34,7 +34,7 @@ from bof_bringup import options
 @click.option(
     "--learner-at",
     metavar="ADDRESS",
-    help="Take weights from `bof learn` on that host. Anyone on the network between can then move the valves.",
+    help="Take weights from `bof learn` there. Anyone on the network between can then move the valves.",
 )
 @click.option(
     "--restarts", type=click.IntRange(min=0), default=0, help="Resume this often after a node has died."
