@@ -1,4 +1,4 @@
-"""Times `bof report` on a million steps, beside loading them. The limit is twice the loading plus ten seconds.
+"""Times `bof report` on a million steps, beside loading them. The limit is twice the loading plus 10 s.
 
 Run: python benchmarks/report.py
 """

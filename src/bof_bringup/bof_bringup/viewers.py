@@ -13,7 +13,7 @@ PERSPECTIVE_FILE = RVIZ_FILE.with_suffix(".perspective")
 
 
 def viewer_command(tool: Literal["rviz", "rqt"], namespace: str) -> list[str]:
-    """The command line for the run in this namespace, which is "" or "/name". A missing tool is a BofError."""
+    """The command line for a run's namespace, which is "" or "/name". A missing tool is a BofError."""
     if tool == "rviz":
         _require(shutil.which("rviz2"), "rviz2")
         frame = f"{namespace}/box".lstrip("/")

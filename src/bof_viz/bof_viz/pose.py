@@ -18,7 +18,7 @@ def camera_pose(view: View) -> Pose:
     lens, (width_px, height_px) = view.calibration.lens, view.calibration.size_px
     fx, fy = lens.focal_px if lens else (width_px, width_px)
     cx, cy = lens.centre_px if lens else ((width_px - 1) / 2, (height_px - 1) / 2)
-    columns = np.linalg.solve([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], view.homography)
+    columns = np.linalg.solve(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), view.homography)
     scale = np.sign(columns[2, 2]) / np.linalg.norm(columns[:, :2], axis=0).mean()  # the box is in front
     right, up, origin_m = (columns * scale).T
     to_box = Rotation.from_matrix([right, up, np.cross(right, up)])

@@ -1,4 +1,5 @@
 import contextlib
+import os
 from pathlib import Path
 
 import click
@@ -32,7 +33,7 @@ def command(paths: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
         out = made = options.new_folder("report")
     page = out if out.suffix.lower() in (".html", ".htm") and not out.is_dir() else RunFolder(out).report
     try:
-        figures = write_report(paths, page)
+        figures = write_report(paths, page, processes=os.cpu_count() or 1)
     finally:
         if made:
             with contextlib.suppress(OSError):

@@ -65,9 +65,9 @@ def reward_curve(groups: Sequence[Group]) -> Figure:
     ]
     columns = min(len(groups), max(1, 105 // (max(map(len, labels)) + 8)))
     figure = new_figure("Reward", groups, 2.8 + 0.17 * -(-len(groups) // columns), " ".join(notes))
-    key, plots = figure.add_gridspec(2, 1, height_ratios=(0.17 * -(-len(groups) // columns), 2.1))
+    grid = figure.add_gridspec(2, 1, height_ratios=(0.17 * -(-len(groups) // columns), 2.1))
     kinds = sorted({group.runs[0].offline for group in groups})
-    row = plots.subgridspec(1, len(kinds)).subplots(sharey=True, squeeze=False)[0]
+    row = grid[1].subgridspec(1, len(kinds)).subplots(sharey=True, squeeze=False)[0]
     panels, handles = dict(zip(kinds, row, strict=True)), []
     for index, group in enumerate(groups):
         style, colour = divmod(index, len(SERIES_COLOURS))
@@ -80,7 +80,7 @@ def reward_curve(groups: Sequence[Group]) -> Figure:
         )
         axes.grid(axis="y")
     panels[kinds[0]].set_ylabel("Mean reward per step")
-    legend = figure.add_subplot(key)
+    legend = figure.add_subplot(grid[0])
     legend.set_axis_off()
     legend.legend(
         handles, labels, loc="center left", ncols=columns, borderpad=0, borderaxespad=0

@@ -119,7 +119,7 @@ def _frames(shown: Shown) -> list[tuple[int, Image.Image | None]]:
     rows += len(shown.records) - count
     pictures = {}
     if run.settings.rig_kind != "twin":
-        pictures = nearest_pictures(run.path, run.settings.namespace, shown.records["exposure_ns"], rows)
+        pictures = nearest_pictures(run.path, run.settings.namespace, shown.records, rows.tolist())
     drawn = rows.tolist()
     for row in pictures:  # each takes the place of the nearest; one from the reset leaves step 0 alone
         choices = drawn[1:] if row < rows[0] and len(drawn) > 1 else drawn

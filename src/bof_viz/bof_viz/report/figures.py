@@ -3,8 +3,11 @@
 import io
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
+from multiprocessing import get_context
 
 import jinja2
 from matplotlib import style
@@ -35,16 +38,31 @@ class Section:
     note: str = ""
 
 
-def draw(groups: Sequence[Group], animation: jinja2.Template) -> list[Section]:
+_jobs: list[Callable[[], Section]] = []
+"""In a worker. It inherits them, and the steps with them, by forking: nothing large is copied."""
+
+
+def draw(groups: Sequence[Group], animation: jinja2.Template, processes: int = 1) -> list[Section]:
+    jobs: list[Callable[[], Section]] = [
+        lambda: Section("Reward", [_picture("reward", curves.reward_curve(groups))])
+    ]
+    for number, group in enumerate(groups[:MAX_GROUPS], 1):
+        task = re.sub(r"[^a-z0-9]+", "-", group.settings.task.name.lower())[:40].strip("-")
+        jobs.append(partial(_section, group, f"{number}-{task}-" if len(groups) > 1 else "", animation))
     with style.context(["default", RC]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the page has the name in full
-        sections = [Section("Reward", [_picture("reward", curves.reward_curve(groups))])]
-        for number, group in enumerate(groups[:MAX_GROUPS], 1):
-            task = re.sub(r"[^a-z0-9]+", "-", group.settings.task.name.lower())[:40].strip("-")
-            sections.append(_section(group, f"{number}-{task}-" if len(groups) > 1 else "", animation))
+        if (workers := min(processes, len(groups), MAX_GROUPS)) > 1:
+            with ProcessPoolExecutor(workers, get_context("fork"), lambda: _jobs.extend(jobs)) as pool:
+                sections = list(pool.map(_do, range(len(jobs))))
+        else:
+            sections = [job() for job in jobs]
     if left_out := ", ".join(group.label for group in groups[MAX_GROUPS:]):
         sections.append(Section("Not drawn", note=f"For their own figures, report these apart: {left_out}."))
     return sections
+
+
+def _do(index: int) -> Section:
+    return _jobs[index]()
 
 
 def _section(group: Group, prefix: str, animation: jinja2.Template) -> Section:
@@ -70,12 +88,11 @@ def _section(group: Group, prefix: str, animation: jinja2.Template) -> Section:
 def _picture(name: str, figure: Figure) -> Picture:
     png, pdf, canvas = io.BytesIO(), io.BytesIO(), FigureCanvasAgg(figure)
     canvas.draw()
-    figure.set_layout_engine(None)  # the PDF keeps this layout, which is half of a figure's cost
+    figure.set_layout_engine(None)  # the PDF keeps this layout
     image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
-    image.save(png, "PNG", dpi=(figure.dpi, figure.dpi))
-    for text in figure.findobj(
-        Text
-    ):  # as outlines: publishers refuse Type 3 fonts, and the other kind is slow
+    image.save(png, "PNG", compress_level=3, dpi=(figure.dpi, figure.dpi))
+    # Text goes in as outlines: publishers refuse Type 3 fonts, and embedding TrueType doubles the time.
+    for text in figure.findobj(Text):
         text.set_path_effects([Normal()])
     figure.savefig(pdf, format="pdf", dpi=300, metadata={"CreationDate": None})
     title = f"{figure.get_suptitle()}. {figure.get_supxlabel()}"

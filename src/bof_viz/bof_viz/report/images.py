@@ -7,11 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from bof_core.bag.storage import Topic, messages, storage_files
+from bof_core.bag.topics import STEP_TYPE
+from bof_core.steps import Steps
 
 _TOPICS = {
     "camera/keyframe": "sensor_msgs/msg/CompressedImage",
@@ -21,26 +21,24 @@ _STAMP = struct.Struct("<4xiI")  # both types begin with a header
 
 
 def nearest_pictures(
-    path: Path, namespace: str, exposures_ns: NDArray[np.int64], wanted_rows: NDArray[np.int64]
+    path: Path, namespace: str, records: Steps, wanted_rows: list[int]
 ) -> dict[int, Image.Image]:
-    """For each wanted row of `exposures_ns`, the picture of the nearest row that has one; by that row."""
+    """For each wanted row of an episode's records, the picture of the nearest row that has one, by row."""
     topics = {(f"{namespace}/{name}", kind) for name, kind in _TOPICS.items()}
-    rows = {stamp_ns: row for row, stamp_ns in enumerate(exposures_ns.tolist())}
+    rows = {stamp_ns: row for row, stamp_ns in enumerate(records["exposure_ns"].tolist())}
+    first, begun = records[:1].tobytes(), False
     best: dict[int, tuple[int, Topic, bytes]] = {}
     for file in reversed(storage_files(path)):  # the episode is at or near the end
-        reached_its_start = False
         for topic, _, data in messages(file, report=lambda _: None):
-            if topic[:2] in topics and len(data) > _STAMP.size:
+            if topic.type_name == STEP_TYPE:
+                begun = begun or data.startswith(first, 4)
+            elif topic[:2] in topics and len(data) > _STAMP.size:
                 seconds, nanoseconds = _STAMP.unpack_from(data)
-                stamp_ns = seconds * 10**9 + nanoseconds
-                reached_its_start |= stamp_ns <= exposures_ns[0]
-                if (row := rows.get(stamp_ns)) is not None:
-                    for wanted in wanted_rows.tolist():
+                if (row := rows.get(seconds * 10**9 + nanoseconds)) is not None:
+                    for wanted in wanted_rows:
                         if wanted not in best or abs(row - wanted) < abs(best[wanted][0] - wanted):
                             best[wanted] = row, topic, data
-        if reached_its_start or (
-            best and all(topic.name.endswith("keyframe") for _, topic, _ in best.values())
-        ):
+        if begun:
             break
     pictures = {}
     for row, topic, data in sorted(set(best.values())):

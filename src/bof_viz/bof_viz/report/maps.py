@@ -2,9 +2,9 @@
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import LinearSegmentedColormap, PowerNorm, to_rgb
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm, to_hex, to_rgb
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
 from bof_core.rig import BALLS
@@ -61,11 +61,11 @@ def heatmaps(group: Group) -> Figure:
     grid = {"left": 0.07, "right": 0.985, "bottom": 0.33, "top": 0.875, "wspace": 0.12}
     for ball, axes in enumerate(figure.subplots(1, len(BALLS), sharey=True, gridspec_kw=grid)):
         colour = BALL_COLOURS[ball]
-        shades = LinearSegmentedColormap.from_list(
-            "", [(0, "white"), (0.75, colour), (1, np.multiply(to_rgb(colour), 0.5))]
-        )
+        dark = to_hex(np.multiply(to_rgb(colour), 0.5).tolist())
+        shades = LinearSegmentedColormap.from_list("", [(0, "white"), (0.75, colour), (1, dark)])
         shares = occupancy(group, ball)
-        scale = PowerNorm(0.5, 0, shares.max() or 1)  # a ball at rest in one bin leaves the others visible
+        most = shares.max() or 1
+        scale = PowerNorm(0.5, 0, most)  # a ball at rest in one bin leaves the others visible
         image = axes.imshow(
             shares,
             shades,
@@ -82,7 +82,7 @@ def heatmaps(group: Group) -> Figure:
         if ball in fixed:
             low_m, high_m = fixed[ball]
             axes.add_patch(Rectangle(low_m, *(high_m - low_m), fill=False, linestyle="--", linewidth=0.8))
-        ticks = [0, *(float(f"{share * scale.vmax:.1g}") for share in (0.08, 0.3, 0.66))]
+        ticks = [0, *(float(f"{share * most:.1g}") for share in (0.08, 0.3, 0.66))]
         figure.colorbar(
             image,
             axes.inset_axes((0, -0.29, 1, 0.045)),
@@ -113,11 +113,11 @@ def reachability(group: Group) -> Figure | None:
     )
     shades = colormaps["magma_r"].with_extremes(bad=(0, 0, 0, 0))
     means_cm = 100 * mean_by_goal(goals_m, errors_m, box, bins)
-    extent, empty = (
-        (0, box.width_m, 0, box.height_m),
-        {"facecolor": "white", "edgecolor": "#999999", "hatch": "////"},
+    extent = (0, box.width_m, 0, box.height_m)
+    empty = Rectangle(
+        (0, 0), box.width_m, box.height_m, facecolor="white", edgecolor="#999999", hatch="////", zorder=-1
     )
-    left.add_patch(Rectangle((0, 0), box.width_m, box.height_m, zorder=-1, **empty))
+    left.add_patch(empty)
     image = left.imshow(means_cm, shades, vmin=0, origin="lower", extent=extent, interpolation="none")
     left.set_title(f"Mean in each bin of goals ({len(errors_m):,} episodes)")
     right.scatter(
@@ -135,7 +135,7 @@ def reachability(group: Group) -> Figure | None:
     over = "max" if 100 * errors_m.max() > np.nanmax(means_cm) else "neither"
     figure.colorbar(image, right.inset_axes((1.08, 0, 0.05, 1)), label="Error (cm)", extend=over)
     if np.isnan(means_cm).any():
-        figure.legend([Patch(**empty)], ["No goal in this bin"], loc="lower right", borderpad=0, fontsize=7)
+        figure.legend([empty], ["No goal in this bin"], loc="lower right", borderpad=0, fontsize=7)
     return figure
 
 

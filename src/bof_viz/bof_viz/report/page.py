@@ -27,10 +27,11 @@ def figures_folder(out: Path) -> Path:
     return out.with_name(f"{out.stem}-figures")
 
 
-def write_report(paths: Sequence[Path], out: Path) -> list[Path]:
+def write_report(paths: Sequence[Path], out: Path, processes: int = 1) -> list[Path]:
     """Reports on runs or bags in the HTML file `out`, and returns the figures' files.
 
-    It replaces an earlier report and its figures, and nothing else.
+    It replaces an earlier report and its figures, and nothing else. Several `processes` are forked, so
+    only a program without threads may ask for them.
     """
     folder, earlier = figures_folder(out), _earlier_figures(out)
     runs, problems = load_runs(paths)
@@ -38,7 +39,7 @@ def write_report(paths: Sequence[Path], out: Path) -> list[Path]:
     if groups := group_runs(runs):
         from bof_viz.report.figures import draw  # a run without steps need not wait for matplotlib
 
-        sections = draw(groups, _TEMPLATES.get_template("animation.svg"))
+        sections = draw(groups, _TEMPLATES.get_template("animation.svg"), processes)
     files = {
         name: data
         for section in sections

@@ -31,13 +31,13 @@ class Run:
     path: Path
     settings: RunSettings
     records: Steps
-    episodes: NDArray[np.void]
+    episodes: NDArray[Any]
     """Rows of bof_core.bag.EPISODE in which the policy acted. They index `records`."""
     policy: str
     offline: bool
 
     @cached_property
-    def scored(self) -> NDArray[np.void]:
+    def scored(self) -> NDArray[Any]:
         """The complete episodes, if there are any: one that was cut short is not comparable with them."""
         complete = self.episodes["complete"]
         return self.episodes[complete] if complete.any() else self.episodes
@@ -118,7 +118,7 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
 
 
 def flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat
@@ -151,7 +151,7 @@ def _names(paths: Sequence[Path]) -> dict[Path, str]:
 
 def _runs_in(name: str, path: Path, recording: Recording, known: dict[int, RunSettings]) -> Iterator[Run]:
     """A resumed run has several run ids. So has a bag that was recorded across unrelated runs."""
-    table = recording.episodes[recording.episodes["steps"] > 0]
+    table = recording.episodes[np.flatnonzero(recording.episodes["steps"])]
     chains: list[list[RunSettings]] = []
     for settings in [known[run_id] for run_id in recording.runs if run_id in known] or [*known.values()][-1:]:
         if chains and settings.first_episode > 0 and settings.task == chains[-1][-1].task:
