@@ -72,12 +72,13 @@ def main():
 @click.option("--cells", default=64)
 @click.option("--scene", "name", type=click.Choice(["jets", "vertical"]), default="jets")
 @click.option("--repeats", default=5)
-def speed(cells, name, repeats):
+@click.option("--tolerance", "tolerances", multiple=True, default=TOLERANCES)
+def speed(cells, name, repeats, tolerances):
     """A rollout and its gradient. The solvers take turns, and each one's best time counts."""
     scene = jets(cells) if name == "jets" else yamlfile.load(SHIPPED[name], Scene).with_cells(cells)
     runs = {"eager": simulation(scene), "compiled": simulation(scene, compiled=True)}
     if peer := phiflow():
-        runs |= {f"PhiFlow {tolerance:g}": peer.simulation(scene, tolerance) for tolerance in TOLERANCES}
+        runs |= {f"PhiFlow {tolerance:g}": peer.simulation(scene, tolerance) for tolerance in tolerances}
     speeds, times, outcomes = random_speeds(scene), {label: [] for label in runs}, {}
     for _ in range(1 + repeats):
         for label, run in runs.items():

@@ -84,12 +84,20 @@ class RigidBody:
             return motion
         reach, lever = self.reach(pose[:, 2:], self.wall_angles)
         gaps = torch.addmm(self.wall_offsets, pose, self.walls.T) - reach
+        if not torch.compiler.is_compiling() and self._is_clear(gaps, motion, dt):
+            return motion
         normals = self.walls - lever[..., None] * self.turn
         response = normals * self.mobility
         overshoot = -(gaps / dt + (normals * motion[:, None]).sum(2))
         elastic = (1 - gaps / self.give).clamp(0, 1) ** 2 * (self.wall_loads * dt)
         impulses = torch.maximum(overshoot / (normals * response).sum(2), elastic)
         return motion + (response * impulses[..., None]).sum(1)
+
+    @torch.no_grad()
+    def _is_clear(self, gaps: Tensor, motion: Tensor, dt: Tensor) -> bool:
+        """Whether no wall is within reach. Eager mode then saves the many small operations of contact."""
+        travel = motion.abs().max().item() * dt.item() * (1 + sum(self.half))
+        return gaps.min().item() > max(self.give, travel)
 
 
 def rigid_velocity(motion: Tensor, arm: Tensor) -> Tensor:

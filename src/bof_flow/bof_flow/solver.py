@@ -103,21 +103,23 @@ class Solver:
         needed = self.substeps_needed(state)
         if needed == math.inf:
             raise FlowError("the initial flow is not finite")
-        for target in speeds.unbind(1):
-            state, needed = self._stable_step(state, target, needed, checkpoint)
+        # Blowers ramp to their new speeds, since a jump would take infinite pressure.
+        speeds = torch.cat([state.speeds[:, None], speeds], 1)
+        for rates in (speeds.diff(dim=1) / self.scene.step_s).unbind(1):
+            state, needed = self._stable_step(state, rates, needed, checkpoint)
             poses.append(state.poses)
-        return Rollout(torch.stack(poses, 1), state)
+        return Rollout(torch.stack(poses, 1), state._replace(speeds=speeds[:, -1]))
 
     def _stable_step(
-        self, state: State, target: Tensor, needed: float, checkpoint: bool
+        self, state: State, rates: Tensor, needed: float, checkpoint: bool
     ) -> tuple[State, float]:
         """One step, done again in shorter pieces for as long as its outcome shows that they were too long."""
         while needed <= MAX_SUBSTEPS:
             count = math.ceil(needed)
             if checkpoint:
-                after = recomputed(self._step, state, target, count, use_reentrant=False)
+                after = recomputed(self._step, state, rates, count, use_reentrant=False)
             else:
-                after = self._step(state, target, count)
+                after = self._step(state, rates, count)
             needed = self.substeps_needed(after)
             if needed <= count:
                 return after, needed
@@ -138,14 +140,13 @@ class Solver:
             advection / _ADVECTION_LIMIT, 8 * scene.viscosity / h**2 / _DIFFUSION_LIMIT
         )
 
-    def _step(self, state: State, target: Tensor, count: int) -> State:
-        # Blowers ramp to their new speeds, since a jump would take infinite pressure.
-        ramp = ((target - state.speeds) / self.scene.step_s) @ self.grid.streams.flatten(1)
-        ramp, dt = ramp.view_as(state.velocity), target.new_tensor(self.scene.step_s / count)
+    def _step(self, state: State, rates: Tensor, count: int) -> State:
+        ramp = rates.mm(self.grid.streams.flatten(1)).view_as(state.velocity)
+        dt = rates.new_full((), self.scene.step_s / count)
         parts = list(state[:4])
         for _ in range(count):
             *parts, forces = self._advance(*parts, ramp, dt)
-        return State(*parts, forces, target)
+        return State(*parts, forces, state.speeds)
 
     def _substep(
         self,

@@ -2,6 +2,7 @@
 
 import math
 import signal
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -126,12 +127,11 @@ def _iterates(
 
     solver = Solver(scene, device=device, compiled=compiled)
     if compiled:
-        stderr = click.get_text_stream("stderr")
-        tqdm.write("Compiling the solver, which takes up to a minute the first time.", stderr)
+        tqdm.write("Compiling the solver, which takes up to a minute the first time.", sys.stderr)
         try:
             solver.rollout(torch.zeros(1, len(scene.blowers), requires_grad=True)).poses.sum().backward()
         except TorchDynamoException:
-            tqdm.write("That failed, so this run is slower. It needs g++ and Python's headers.", stderr)
+            tqdm.write("That failed, so this run is slower. It needs g++ and Python's headers.", sys.stderr)
             solver = Solver(scene, device=device)
     return descend(solver, iterations, learning_rate, seed)
 
