@@ -1,11 +1,13 @@
 """The parent's end of the bus process."""
 
+import os
 import shutil
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from bof_core.errors import BofError
@@ -35,6 +37,18 @@ class Access:
         return Access(rig.bus.interface, prefix=prefix)
 
 
+@contextmanager
+def _real_time_priority() -> Iterator[None]:
+    """For a child that is started meanwhile, if the user may have it."""
+    before = os.sched_getscheduler(0), os.sched_getparam(0)
+    with suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(10))
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, *before)
+
+
 class BusProcess:
     """No method waits for the bus, except `close`. Start it from the main thread, with which it dies."""
 
@@ -43,7 +57,7 @@ class BusProcess:
         sections = rig.model_dump(include={"control", "bus", "valves", "pressure"})
         sections["twin"] = {"camera_delay_s": 0}  # valid with any control section
         link.send(self._child, {"rig": sections, "interface": access.interface, "rig_name": access.rig_name})
-        with theirs:
+        with theirs, _real_time_priority():
             self.process = subprocess.Popen(
                 [*access.prefix, sys.executable, "-Pm", "bof_driver.cycle", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],

@@ -4,7 +4,6 @@ commands, reads the emergency stop itself, and closes the valves when the parent
 
 import ctypes
 import json
-import os
 import select
 import signal
 import socket
@@ -109,7 +108,7 @@ class Cycle:
         """Proves scaling and wiring with currents too small to open a valve. The stop holds it back."""
         for share in RAMP_STEPS:
             set_a = [share * coil.ramp_top_a * coil.is_measured for coil in self._coils]
-            settled_s, samples = time.monotonic() + RAMP_STEP_S, []
+            settled_s, samples = time.monotonic() + RAMP_STEP_S, list[list[float]]()
             while len(samples) < 8:
                 inputs = self._cycle(set_a)
                 if self._stop:
@@ -232,8 +231,6 @@ def main() -> None:
     cycle = Cycle(parent, Rig(**setup["rig"]), setup["interface"], setup["rig_name"])
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, lambda *_: setattr(cycle, "ending", True))
-    with suppress(PermissionError):
-        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(10))
     with suppress(EOFError):
         cycle.run()
 

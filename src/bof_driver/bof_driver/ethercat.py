@@ -28,6 +28,8 @@ STATE_TIMEOUT_S = 5.0
 MAX_MISSES = 4
 """Replies missed in a row before the bus is reopened. With 16, SOEM would take old replies for new."""
 
+_PATIENCE_US = 150_000
+_WATCHDOG = (0x400, 0x420)  # the registers of its divider and its count
 _STATES = {1: "INIT", 2: "PRE-OP", 4: "SAFE-OP", 8: "OP"}
 _DIAGNOSES = {
     2: ("is too hot", "let it cool, and give it air"),
@@ -66,7 +68,8 @@ class Master:
         self._asked: tuple[list[float], bool] | None = None
         self._images: list[tuple[Any, bytes]] = []
         timeouts = pysoem.settings.timeouts  # the default 2 ms sends frames twice on a busy machine
-        timeouts.ret, timeouts.safe, timeouts.eeprom, timeouts.tx_mailbox = 50_000, 150_000, 150_000, 150_000
+        timeouts.ret = _PATIENCE_US // 3
+        timeouts.safe = timeouts.eeprom = timeouts.tx_mailbox = _PATIENCE_US
         self._lock = claim(interface)
         self._soem = pysoem.Master()
         try:
@@ -149,9 +152,14 @@ class Master:
         if model.role in ("current", "voltage"):
             wanted_ms = round(self._rig.bus.watchdog_s * 1e3)
             with self._mailbox(place, "watchdog") as slave:
-                slave.set_watchdog("processdata", wanted_ms)
-                if abs((kept_ms := slave.get_watchdog("processdata")) - wanted_ms) > 1:
-                    raise self._not_kept(place, "watchdog time in ms", kept_ms, wanted_ms)
+                # pysoem's set_watchdog keeps whatever divider it finds, and waits only 4 ms for replies.
+                for register, value in zip(_WATCHDOG, (2498, 10 * wanted_ms), strict=True):
+                    slave._fpwr(register, struct.pack("<H", value), _PATIENCE_US)
+                divider, count = (
+                    int.from_bytes(slave._fprd(register, 2, _PATIENCE_US), "little") for register in _WATCHDOG
+                )
+            if (kept_ms := count * (divider + 2) * 40 / 1e6) != wanted_ms:
+                raise self._not_kept(place, "watchdog time in ms", kept_ms, wanted_ms)
 
     def _store(self, place: int, setting: Setting) -> None:
         name, index, subindex, value = setting

@@ -51,7 +51,7 @@ class ManualBus:
 
     def drive(self, duration_s: float, currents_a: Callable[[float], Sequence[float]]) -> list[Report]:
         """Sets `currents_a(seconds since the call)` again and again, and returns the reports of that time."""
-        start_s, reports = time.monotonic(), []
+        start_s, reports = time.monotonic(), list[Report]()
         while (elapsed_s := time.monotonic() - start_s) < duration_s or len(reports) < 2:
             self.process.write_currents(currents_a(min(elapsed_s, duration_s)))
             reports += self._reports()

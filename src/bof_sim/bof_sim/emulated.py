@@ -6,6 +6,7 @@ import socket
 import struct
 import subprocess
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -108,6 +109,8 @@ class Emulator(EmulatorLink):
                 process_group=0,
             )
         self.build(rig, seed)
+        with suppress(PermissionError):  # real terminals do not wait for a processor
+            os.sched_setscheduler(self._process.pid, os.SCHED_FIFO, os.sched_param(10))
 
     def close(self) -> None:
         super().close()

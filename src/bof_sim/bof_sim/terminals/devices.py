@@ -53,6 +53,9 @@ class EL2535(OutputTerminal):
             objects |= _record(
                 0x8000 + 16 * n, {11: ("h", 0), 12: ("i", 0x10000), 13: ("h", 0), 16: ("B", 100)}
             )
+            if switches.used_before:
+                objects |= _record(0x8000 + 16 * n, {5: ("B", HOLD_LAST), 11: ("h", 900), 12: ("i", 0x18000)})
+        objects[RX_ASSIGN, 0] = bytes([1 if place in switches.missing_pdos else 2])
         super().__init__(name, 0x09E73052, 0x0010_0000 | variant, place, switches, objects)
         self.nominal_a = nominal_a
         self.valves: list[int | None] = [None, None]  # whose coil hangs on each channel
@@ -67,7 +70,7 @@ class EL2535(OutputTerminal):
 
     def refresh(self) -> None:
         switches, self.levels, statuses = self.switches, [], []
-        for n, (control, written) in enumerate(struct.iter_unpack("<Hh", self.outputs)):
+        for n, (control, written) in enumerate(struct.iter_unpack("<Hh", self.outputs.ljust(8, b"\0"))):
             current_a = self._set_current_a(n, written) if control & 0x20 and switches.coil_power else 0.0
             self._shorted[n] &= not control & 0x40  # the error stays until it is reset
             self._shorted[n] |= current_a > 0 and self.valves[n] in switches.shorted_coils
@@ -131,7 +134,7 @@ class EL30x2(Terminal):
     """Two inputs of 4 to 20 mA (with `live_zero`) or of 0 to 10 V."""
 
     def __init__(self, name: str, product_code: int, live_zero: bool, place: int, switches: Switches) -> None:
-        assigned = [] if switches.no_pdos else [0x1A00, 0x1A02]
+        assigned = [] if place in switches.missing_pdos else [0x1A00, 0x1A02]
         objects = coe.array(RX_ASSIGN, "<H", []) | coe.array(TX_ASSIGN, "<H", assigned, 2)
         for n in range(2):
             at, state = 0x6000 + 16 * n, 0x1800 + 2 * n

@@ -19,12 +19,14 @@ class Switches(Section):
     """The AL status code with which a terminal refuses."""
     ignores_writes: tuple[tuple[int, int], ...] = ()
     """Objects (index, subindex) whose writes are acknowledged and lost. Index 0x420 is the watchdog time."""
-    no_pdos: bool = False
-    """The input terminals have no process data assigned. Read at power-up."""
+    missing_pdos: tuple[int, ...] = ()
+    """Current terminals with only one output PDO assigned, or inputs with no PDO. Read at power-up."""
     watchdog_leaves_op: bool = False
     watchdog_dead: bool = False
 
     # The current terminals
+    used_before: bool = False
+    """They have stored a gain, an offset, and to hold their outputs when frames stop. Read at power-up."""
     coil_power: bool = True
     open_coils: tuple[int, ...] = ()
     shorted_coils: tuple[int, ...] = ()
