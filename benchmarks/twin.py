@@ -17,6 +17,5 @@ if __name__ == "__main__":
     for row in openings:
         twin.step(row)
     elapsed_s = time.process_time() - start_s
-    print(
-        f"{STEPS / elapsed_s:,.0f} steps a second, {STEPS * rig.control.period_s / elapsed_s:,.0f} times real time"
-    )
+    rate_hz = STEPS / elapsed_s
+    print(f"{rate_hz:,.0f} steps a second, {rate_hz / rig.control.rate_hz:,.0f} times real time")

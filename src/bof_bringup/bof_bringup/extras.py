@@ -7,7 +7,7 @@ import subprocess
 
 from bof_core.errors import BofError
 
-_MODULES = {"cart": ["stable_baselines3"], "export": ["minari", "pyarrow"]}
+_MODULES = {"cart": ["stable_baselines3"], "export": ["minari", "pyarrow"], "sweep": ["ray"]}
 
 
 def require(extra: str) -> None:

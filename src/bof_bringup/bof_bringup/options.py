@@ -22,7 +22,8 @@ out = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="The output folder.  [default: a new one in runs/]",
 )
-preset = click.option("--preset", type=click.Choice(["default", "paper"]), default="default")
+PRESETS = ("default", "paper")
+preset = click.option("--preset", type=click.Choice(PRESETS), default="default")
 resume = click.option("--resume", is_flag=True, help="Go on with the run in --out.")
 seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Seeds all randomness.")
 
