@@ -42,7 +42,7 @@ def _connected(address: str | None, workers: int | None) -> Iterator[Any]:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address is None:
         os.environ.update(
-            RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # despite its name, this keeps Ray on loopback on Linux too
+            RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # despite its name, it keeps Ray on loopback on Linux
             RAY_AUTH_MODE="token",  # a Ray port runs any code that it is sent
             RAY_AUTH_TOKEN=secrets.token_hex(32),
         )
@@ -51,7 +51,7 @@ def _connected(address: str | None, workers: int | None) -> Iterator[Any]:
 
     quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     if address is None:
-        # With no dashboard, that server only asks cloud metadata services and reports that statistics are off.
+        # With no dashboard, that server only probes cloud metadata services and reports the opt-out.
         with mock.patch.object(Node, "start_api_server"):
             ray.init("local", num_cpus=workers, include_dashboard=False, object_store_memory=2**27, **quiet)
     else:

@@ -3,6 +3,7 @@
 import re
 from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ STEP = np.dtype(
 )
 """One record. `position_m` has the shape [ball, xy]."""
 
-Steps = NDArray[np.void]
+Steps = NDArray[Any]  # of STEP; NumPy cannot type the fields
 
 
 class Phase(IntEnum):
