@@ -15,7 +15,7 @@ import rclpy
 from rclpy.signals import SignalHandlerOptions
 
 from bof_bringup.viewers import PERSPECTIVE_FILE
-from bof_core.ros import confine_to_loopback
+from bof_core.network import confine_to_loopback
 
 PATIENCE_S = 120.0
 

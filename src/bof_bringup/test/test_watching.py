@@ -211,6 +211,7 @@ def test_rqt_plots_a_run_that_comes_up_after_it(graph, probe, tmp_path):
 
 
 def test_watch_starts_rviz_in_the_namespace_or_says_what_is_missing(bof, tmp_path, monkeypatch):
+    (tmp_path / "nice").symlink_to(shutil.which("nice"))
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "install ros-jazzy-rviz2" in bof("watch", "rviz").stderr
     (tmp_path / "rviz2").write_text('#!/bin/sh\necho "$@"')

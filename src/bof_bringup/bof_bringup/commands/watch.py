@@ -15,9 +15,11 @@ def command(tool: Literal["rviz", "rqt"], namespace: str) -> None:
     """
     from bof_bringup.messages import ros_environment
     from bof_bringup.viewers import viewer_command
+    from bof_core.network import confine_to_loopback
 
     namespace = f"/{namespace.strip('/')}".rstrip("/")
     if not re.fullmatch(r"(/[A-Za-z_][A-Za-z0-9_]*)*", namespace):
         raise click.BadParameter("it must be a ROS name, such as /rig2", param_hint="--namespace")
     arguments = viewer_command(tool, namespace)
-    os.execvpe(arguments[0], arguments, os.environ | ros_environment())
+    confine_to_loopback()
+    os.execvpe(arguments[0], arguments, ros_environment())
