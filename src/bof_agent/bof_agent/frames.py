@@ -1,92 +1,86 @@
-"""Networks that see and act in the balls' frames.
+"""Networks that act in the balls' frames: the actor mixes kernels, and the critic looks through them."""
 
-Air acts on a ball through the nozzles that are near it, wherever in the box that is. So each ball carries
-a few Gaussian kernels over the nozzles. The actor mixes kernels into openings, and the critic sees
-openings through the same kernels: what is learned at one nozzle holds at all nine.
-"""
-
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bof_agent.features import KERNELS, STATE, encode
 from bof_agent.networks import Actor, Gaussian, PlainActor, hidden_layers, quiet_linear, to_std
 from bof_agent.presets import Architecture
 from bof_core import observation
 from bof_core.rig import BALLS, VALVES, Rig
 
-OFFSETS_M = (-0.12, -0.06, 0.0, 0.06, 0.12)
-KERNEL_WIDTH_M = 0.05
-KERNELS = len(BALLS) * len(OFFSETS_M)
-STATE = 4 * len(BALLS) + 3 + 2 * KERNELS + 1
-HEAD = 64
+DISTRACTOR_ATTENTION = 0.25
 CLOSED_BIAS = -0.6
+"""Valves start mostly closed, since each open one takes pressure from the others."""
+HEAD = 32
+
+# Adam moves all weights alike, so these gains set how fast each path learns.
+KERNEL_GAIN, FIXED_GAIN = 2.0, 0.1
+VALUE_GAIN, ADVANTAGE_GAIN = 3.0, 0.3
 
 
 def _split(features: Tensor) -> tuple[Tensor, Tensor]:
-    return features[:, :STATE], features[:, STATE:].unflatten(1, (KERNELS, VALVES))
+    return features[:, :STATE], features[:, STATE:].view(-1, KERNELS, VALVES)
+
+
+def _network(architecture: Architecture, last: nn.Linear) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(STATE, architecture.width), *hidden_layers(architecture), last)
 
 
 class FramesActor(Actor):
+    """Means and stds are each a mix of the kernels, plus a term for each nozzle in the box's frame."""
+
     action_size = VALVES
-    centres: Tensor
 
     def __init__(self, rig: Rig, architecture: Architecture) -> None:
         super().__init__()
-        self.architecture, self.half_width_m, self.lead_s = (
-            architecture,
-            rig.box.width_m / 2,
+        self.architecture = architecture
+        self.layers = _network(architecture, quiet_linear(architecture.width, 2 * (KERNELS + VALVES)))
+        self._constants = (
+            np.array(rig.box.nozzles_m, np.float32),
+            np.array([rig.box.width_m, rig.box.height_m], np.float32),
             rig.control.period_s,
+            np.array(
+                [1 if ball in architecture.balls else DISTRACTOR_ATTENTION for ball in BALLS], np.float32
+            ),
+            BALLS.index(architecture.goal_ball) if architecture.goal_ball else -1,
         )
-        nozzles_m = torch.tensor(rig.box.nozzles_m) - self.half_width_m
-        self.register_buffer("centres", nozzles_m - torch.tensor(OFFSETS_M)[:, None], persistent=False)
-        self.layers = nn.Sequential(
-            nn.Linear(STATE, architecture.width),
-            *hidden_layers(architecture),
-            quiet_linear(architecture.width, KERNELS + 2 * VALVES),
-        )
+        self.encode(torch.zeros(1, observation.SIZE))  # compiles now, and not in a control step
 
     def encode(self, observations: Tensor) -> Tensor:
-        part = {name: observations[:, where] for name, where in observation.SLICES.items()}
-        position, velocity = part["position"][:, -2 * len(BALLS) :], part["velocity"]
-        x_m = position[:, ::2] * self.half_width_m + velocity[:, ::2] * self.lead_s
-        kernels = (
-            ((self.centres - x_m[..., None, None]) / KERNEL_WIDTH_M)
-            .square()
-            .clamp(max=30)
-            .mul(-0.5)
-            .exp()
-            .flatten(1, 2)
-        )
-        past = part["action"].unflatten(1, (-1, VALVES))
-        felt = (past @ kernels.mT).flatten(1)
-        state = [position * 2, velocity, part["pressure"], part["goal"] * 2, felt, past[:, -1].mean(1, True)]
-        return torch.cat([*state, kernels.flatten(1)], 1)
+        return torch.from_numpy(encode(np.ascontiguousarray(observations.numpy()), *self._constants))
 
     def forward(self, features: Tensor) -> Gaussian:
         state, kernels = _split(features)
-        mix, fixed, raw_std = self.layers(state).split([KERNELS, VALVES, VALVES], 1)
-        mean = (mix[..., None] * kernels).sum(1) + 0.3 * fixed + CLOSED_BIAS
-        return Gaussian(mean, to_std(raw_std, self.architecture.initial_std))
+        mix, fixed = self.layers(state).view(len(state), 2, -1).split_with_sizes([KERNELS, VALVES], 2)
+        mean, raw_std = torch.baddbmm(fixed, mix, kernels, beta=FIXED_GAIN, alpha=KERNEL_GAIN).unbind(1)
+        return Gaussian(mean + CLOSED_BIAS, to_std(raw_std, self.architecture.initial_std))
 
     def new_critic(self) -> nn.Module:
         return FramesCritic(self.architecture)
 
 
 class FramesCritic(nn.Module):
+    """The state sets the biases and output weights of one small layer, so further actions cost little."""
+
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.trunk = nn.Sequential(
-            nn.Linear(STATE, architecture.width),
-            *hidden_layers(architecture),
-            nn.Linear(architecture.width, 2 * HEAD + 1),
-        )
-        self.action = nn.Linear(KERNELS + 1, HEAD, bias=False)
+        last = nn.Linear(architecture.width, 2 * HEAD + 1)
+        self.trunk, self.action = _network(architecture, last), nn.Linear(KERNELS + 1, HEAD, bias=False)
+        with torch.no_grad():
+            last.weight[HEAD:] *= 0.1
+            last.bias[HEAD:] = 0
+            self.action.weight *= 2
 
     def forward(self, features: Tensor, actions: Tensor) -> Tensor:
         state, kernels = _split(features)
-        bias, gain, value = self.trunk(state)[:, None].split([HEAD, HEAD, 1], -1)
-        openings = (actions.clamp(-1, 1).transpose(0, 1) + 1) / 2
-        felt = torch.cat([openings @ kernels.mT, openings.mean(-1, True)], -1)
-        return (((self.action(felt) + bias).relu_() * gain).sum(-1) + value[..., 0]).T
+        bias, weight, value = self.trunk(state)[:, None].split_with_sizes([HEAD, HEAD, 1], 2)
+        openings = (actions.transpose(0, 1).clamp(-1, 1) + 1) / 2
+        # A jet's momentum goes with the square of its opening, and the supply sags with their sum.
+        felt = torch.cat([torch.bmm(openings * openings, kernels.mT), openings.sum(2, True) / 4], 2)
+        hidden = (self.action(felt) + bias).relu_()
+        return torch.baddbmm(value, weight, hidden.mT, beta=VALUE_GAIN, alpha=ADVANTAGE_GAIN).squeeze(1).T
 
 
 def new_actor(rig: Rig, architecture: Architecture) -> Actor:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bof_agent.learner import Batch, Mpo
+from bof_agent.network_policy import Explorer
 from bof_agent.networks import PlainActor
-from bof_agent.policy import Explorer
-from bof_agent.presets import Architecture, Preset
+from bof_agent.presets import Architecture, Epsilons, Preset
 from bof_agent.replay import Replay, n_step_return
 from bof_core.errors import BofError
 
@@ -18,6 +18,9 @@ GENERAL = Preset(
     discount=0.98,
     learning_rate=2e-3,
     initial_raw_temperature=1,
+    initial_raw_alpha_mean=1,
+    epsilons=Epsilons(temperature=0.1, mean=0.01),
+    action_samples=16,
 )
 """A start for small problems. Change it with `GENERAL.model_copy(update=...)`."""
 
@@ -63,7 +66,7 @@ class GymTraining:
         return self._scaled(self._explorer.act(np.reshape(observation, (*batch, self._size)), explore=False))
 
     def learn(self, steps: int, learning_rate: float | None = None) -> None:
-        """Takes this many more steps. Call it repeatedly to test the policy, or to lower the rate, in between."""
+        """Takes this many more steps. Between calls, test the policy or lower the rate."""
         if learning_rate is not None:
             for name in ("actor", "critic"):
                 self.learner.optimisers[name].learning_rate = learning_rate

@@ -14,7 +14,7 @@ from bof_core.errors import BofError
 from bof_core.rig import Rig
 from bof_core.rig.box import Box
 from bof_core.run import RunFolder
-from bof_core.task import TASKS, Task, load_task
+from bof_core.task import Task
 from bof_core.yamlfile import Section
 
 SHIPPED = Path(__file__).parent / "policies"
@@ -82,17 +82,11 @@ def read_policy(
 
 
 def policy_path(source: str | Path, task: Task) -> Path:
-    path = SHIPPED / f"{shipped_name(task)}.safetensors" if source == "shipped" else Path(source).expanduser()
+    path = (
+        SHIPPED / f"{task.shipped_name()}.safetensors" if source == "shipped" else Path(source).expanduser()
+    )
     if path.is_dir():
         path = RunFolder(path).policy
     if not path.is_file():
         raise BofError(f"{path}: no such policy; give a policy file, a RUN, 'shipped' or 'scripted'")
     return path
-
-
-def shipped_name(task: Task) -> str:
-    """The shipped task with the same reward. Names alone would match a user's own hover.yaml."""
-    for name in TASKS:
-        if load_task(name).reward == task.reward:
-            return name
-    raise BofError(f"no policy or script is shipped for your task '{task.name}': give a policy file or a RUN")

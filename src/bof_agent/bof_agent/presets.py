@@ -5,26 +5,31 @@ from typing import Literal
 from pydantic import Field
 
 from bof_core.errors import BofError
+from bof_core.rig.box import BALLS, Ball
+from bof_core.task import Task
 from bof_core.yamlfile import Section
 
 
 class Architecture(Section):
     kind: Literal["frames", "plain", "acme"] = "frames"
     """`frames` sees and acts in the balls' frames. `plain` (ReLU) and `acme` suit any environment."""
-    width: int = Field(128, ge=1, le=2048)
+    width: int = Field(64, ge=1, le=2048)
     depth: int = Field(2, ge=1, le=8)
     initial_std: float = Field(0.5, gt=0)
     """In actions scaled to [-1, 1]."""
     noise_correlation: float = Field(0.5, ge=0, lt=1)
     """Of the exploration noise, from one step to the next."""
+    balls: tuple[Ball, ...] = BALLS
+    """Those that the reward depends on. `frames` starts with less attention on the others."""
+    goal_ball: Ball | None = None
 
 
 class Epsilons(Section):
     """MPO's bounds on the KL divergence: of the E-step, and of each dimension in the M-step."""
 
-    temperature: float = Field(0.1, gt=0)
+    temperature: float = Field(0.4, gt=0)
     penalty: float = Field(1e-3, gt=0)
-    mean: float = Field(0.01, gt=0)
+    mean: float = Field(0.05, gt=0)
     std: float = Field(1e-5, gt=0)
 
 
@@ -34,30 +39,32 @@ class Preset(Section):
     discount: float = Field(0.95, gt=0, le=1)
     n_step: int = Field(3, ge=1)
     batch_size: int = Field(128, ge=1)
-    action_samples: int = Field(16, ge=2)
+    action_samples: int = Field(12, ge=2)
     updates_per_step: float = Field(0.5, gt=0)
     warmup_steps: int = Field(200, ge=1)
     """Steps before the first update."""
     target_period: int = Field(10, ge=1)
     updates_per_draw: int = Field(5, ge=1)
     """Batches that are drawn from the replay buffer at once."""
-    learning_rate: float = Field(1e-3, gt=0)
+    learning_rate: float = Field(2e-3, gt=0)
     dual_learning_rate: float = Field(1e-2, gt=0)
     max_gradient_norm: float = Field(40.0, gt=0)
     initial_raw_temperature: float = -1.0
-    initial_raw_alpha_mean: float = 1.0
+    initial_raw_alpha_mean: float = -1.0
     initial_raw_alpha_std: float = 100.0
     replay_capacity: int = Field(1_000_000, ge=2)
     learn_from_bursts: bool = True
     hindsight_share: float = Field(0.8, ge=0, le=1)
     """The share of sampled steps that get another goal, in a task that has one."""
+    swap_share: float = Field(0.8, ge=0, le=1)
+    """The share of sampled steps in which the balls' colours are shuffled."""
 
 
 PRESETS = {
     "default": Preset(),
     "paper": Preset(
         architecture=Architecture(kind="acme", width=256, depth=3, initial_std=0.7, noise_correlation=0),
-        epsilons=Epsilons(mean=0.01, std=1e-6),
+        epsilons=Epsilons(temperature=0.1, mean=0.01, std=1e-6),
         discount=0.99,
         n_step=5,
         batch_size=256,
@@ -72,11 +79,15 @@ PRESETS = {
         initial_raw_alpha_std=1000,
         learn_from_bursts=False,
         hindsight_share=0,
+        swap_share=0,
     ),
 }
 
 
-def load_preset(name: str) -> Preset:
+def load_preset(name: str, task: Task) -> Preset:
+    """The same settings for every task, but for which balls it names."""
     if name not in PRESETS:
         raise BofError(f"'{name}' is not a preset: choose from {', '.join(PRESETS)}")
-    return PRESETS[name]
+    preset = PRESETS[name]
+    architecture = preset.architecture.model_copy(update={"balls": task.balls, "goal_ball": task.goal_ball})
+    return preset.model_copy(update={"architecture": architecture})

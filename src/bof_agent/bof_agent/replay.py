@@ -1,6 +1,7 @@
 """The replay buffer. It stores records, and builds observations and rewards when it samples."""
 
 from collections.abc import Callable
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +9,12 @@ from numpy.typing import NDArray
 from bof_agent.learner import Batch
 from bof_agent.presets import Preset
 from bof_core.observation import HISTORY, observe
-from bof_core.rig import Rig
+from bof_core.rig import BALLS, Rig
 from bof_core.steps import STEP, Phase, Steps, follows
 from bof_core.task import Task
 
 Slots = NDArray[np.integer]
+_ORDERS = list(permutations(range(len(BALLS))))
 
 
 class Replay:
@@ -113,6 +115,15 @@ def usable(steps: Steps, preset: Preset) -> Steps:
     return steps if preset.learn_from_bursts else steps[steps["phase"] == Phase.ACTIVE]
 
 
+def _shuffle_colours(records: Steps, chosen: NDArray[np.bool_], rng: np.random.Generator) -> None:
+    """The balls differ only in colour, so what a distractor went through could have happened to any."""
+    drawn = rng.integers(len(_ORDERS), size=len(records)) * chosen
+    for number, order in enumerate(_ORDERS[1:], 1):
+        rows = np.flatnonzero(drawn == number)
+        for field in (records["position_m"], records["seen"]):
+            field[rows] = field[rows].take(order, 2)
+
+
 def sample(
     replay: Replay, count: int, rng: np.random.Generator, task: Task, rig: Rig, preset: Preset
 ) -> Batch:
@@ -121,6 +132,8 @@ def sample(
     ends = [replay.history(future[:, end], HISTORY) for end in (0, -1)]
     records = replay.take(np.concatenate([*ends, future[:, 1:]], axis=1))
     before, after, outcomes = np.split(records, [HISTORY, 2 * HISTORY], axis=1)
+    if preset.swap_share:
+        _shuffle_colours(records, rng.random(count) < preset.swap_share, rng)
     if task.goal is None:
         records["goal_m"] = 0
     else:  # The air does not know the goal, so each step is as true for any other.

@@ -42,7 +42,7 @@ class Training:
 
     def __init__(self, settings: RunSettings, folder: RunFolder, preset: Preset | None = None) -> None:
         self.settings, self.folder = settings, folder
-        self.preset = preset or load_preset(settings.preset)
+        self.preset = preset or load_preset(settings.preset, settings.task)
         self.steps = 0  # that a policy chose
         self.rig_steps = 0  # reset bursts included
         self._first_version = 0
@@ -52,10 +52,10 @@ class Training:
         self._episode: dict[int, list[Steps]] = {}
         if folder.checkpoint.exists():
             self._restore()
+        elif settings.policies:
+            self._start_from(settings.policies[0])
         else:
             self._build()
-            if settings.policies:
-                self._start_from(settings.policies[0])
         self._metrics = Metrics(folder.metrics)
         if any(folder.bag.glob("*.mcap")):
             self._catch_up()
@@ -149,8 +149,10 @@ class Training:
                 "learning cannot start from a script: add --no-learn, or record it and use --prior"
             )
         description, tensors = read_policy(source, self.settings.task, self.settings.rig)
-        if description.architecture != self.preset.architecture:
+        if description.architecture.kind != self.preset.architecture.kind:
             raise BofError(f"{source} has other networks than the preset '{self.settings.preset}'")
+        self.preset = self.preset.model_copy(update={"architecture": description.architecture})
+        self._build()
         tensor_file.restore(self.learner.actor.state_dict(), tensors, source)
         self._first_version = description.version
 

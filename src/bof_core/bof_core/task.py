@@ -195,6 +195,13 @@ class Task(yamlfile.Section):
         low_m, high_m = self.goal.corners_m(box)
         return rng.uniform(low_m, high_m, shape).astype(np.float32)
 
+    def shipped_name(self) -> str:
+        """The shipped task with the same reward. Names alone would match a user's own hover.yaml."""
+        for name in TASKS:
+            if load_task(name).reward == self.reward:
+                return name
+        raise BofError(f"no policy or script is shipped for the task '{self.name}': give a policy or a RUN")
+
     def trust(self) -> Self:
         """Imports the functions that the task names. Never call it on a task from a bag or a policy file."""
         _trusted.update({term.function: term.load() for term in self.reward if isinstance(term, Python)})

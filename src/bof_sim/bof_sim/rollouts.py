@@ -1,5 +1,6 @@
 """Many episodes side by side, for searches and learning curves: several times as fast as one by one."""
 
+import copy
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -7,7 +8,6 @@ from numpy.typing import NDArray
 
 from bof_core.observation import HISTORY, observe
 from bof_core.rig import Rig
-from bof_core.steps import STEP
 from bof_core.task import Task
 from bof_sim.env import TwinEnv
 
@@ -19,19 +19,19 @@ def scores(
 
     `act` maps observations [episode, SIZE] to openings [episode, valve].
     """
-    envs = [TwinEnv(task, rig) for _ in seeds]
-    records = np.zeros((len(seeds), HISTORY + rig.control.episode_steps), STEP)
-    for env, seed, row in zip(envs, seeds, records, strict=True):
-        env.reset(seed=int(seed))
-        row[:] = env.newest
+    envs = {seed: TwinEnv(task, rig) for seed in seeds}
+    for seed, env in envs.items():
+        env.reset(seed=seed)
+    twins = [copy.deepcopy(envs[seed].twin, {id(rig): rig}) for seed in seeds]
+    records = np.array([envs[seed].newest for seed in seeds]).repeat(HISTORY + rig.control.episode_steps, 1)
     action, position_m, seen, pressure_pa = (
         records[name] for name in ("action", "position_m", "seen", "pressure_pa")
     )
     for now in range(HISTORY, records.shape[1]):
         action[:, now] = act(observe(records[:, now - HISTORY : now], rig)).clip(0, 1)
-        for i, env in enumerate(envs):
-            env.twin.step(action[i, now])
-            sensed = env.twin.sense()
+        for i, twin in enumerate(twins):
+            twin.step(action[i, now])
+            sensed = twin.sense()
             position_m[i, now], seen[i, now], pressure_pa[i, now] = (
                 sensed.position_m,
                 sensed.seen,

@@ -67,7 +67,7 @@ class OfflineTraining:
 
     def __init__(self, settings: RunSettings, folder: RunFolder, run: OfflineRun) -> None:
         self.settings, self.folder, self.run = settings, folder, run
-        preset = load_preset(settings.preset)
+        preset = load_preset(settings.preset, settings.task)
         self.learner = METHODS[run.method](
             lambda: new_actor(settings.rig, preset.architecture), preset, settings.seed
         )
