@@ -267,12 +267,15 @@ def test_replies_that_lag_with_a_correct_working_counter_are_found(start, emulat
 
 def test_a_channels_error_is_read_from_a_slow_mailbox_while_process_data_goes_on(start, emulator):
     blade = start().open()
-    since_ns = emulator.switch(mailbox_delay_s=0.3, coil_power=False)
+    since_ns = emulator.switch(mailbox_delay_s=0.6, coil_power=False)
     blade.fault("valve 1 on channel 1 of terminal 2 (EL2535) has no coil power")
     cycles_s = (np.array(emulator.probe()["cycles"]) - since_ns) * 1e-9
-    assert cycles_s[-1] > 0.6  # two slow reads, with frames in every stretch of them
+    assert cycles_s[-1] > 0.6  # with frames in every stretch of that time
     assert np.histogram(cycles_s, 3, (0, 0.6))[0].min() > 0
     emulator.switch(mailbox_delay_s=0, coil_power=True)
+    assert "no coil power" in blade.hold(0.2).stopped  # so the physical stop's release opens nothing
+    assert not any(blade.currents_a())
+    Latch("emulated").clear()
 
     for switch, cause in [
         ("shorted_coils", "valve 4 on channel 2 of terminal 3 (EL2535) is short-circuited"),

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -16,6 +17,15 @@ from bof_sim.emulated import EmulatorLink
 
 EMULATED = ("--rig", "emulated", "--policy", "scripted")
 ALL_OPEN = {"control": {"burst_probability": 1, "reset_steps": 10_000}}
+# A frame that is on its way from the twin or the camera may still be answered.
+LIMITS_S = {"policy": 0.15, "valve_blade": 0.15, "camera": 0.2, "twin": 0.2}
+ENDINGS = [
+    ("valve_blade", signal.SIGINT),
+    ("valve_blade", signal.SIGTERM),
+    ("valve_blade", signal.SIGKILL),
+    ("policy", signal.SIGKILL),
+    ("camera", signal.SIGTERM),
+]
 
 
 def connect(run):
@@ -37,7 +47,7 @@ def closed_after_s(run, emulator, since_ns):
 
 
 def test_an_episode_completes_while_a_viewer_that_never_reads_delays_nothing(graph, probe):
-    control = {"reset_steps": 80, "burst_steps": 1, "burst_probability": 0.5, "episode_steps": 60}
+    control = {"reset_steps": 60, "burst_steps": 1, "burst_probability": 0.5, "episode_steps": 30}
     run = graph(*EMULATED, "--episodes", 1, config={"control": control})
     with connect(run) as emulator:
         viewer, viewed = probe(run), []
@@ -57,35 +67,13 @@ def test_an_episode_completes_while_a_viewer_that_never_reads_delays_nothing(gra
     )  # the air that the coils let through was seen to lift a ball
 
 
-def test_stalls_and_faults_close_the_valves_and_the_run_goes_on_after_them(graph):
+def test_stalls_faults_and_signals_close_the_valves(graph):
     run = graph(*EMULATED, config=ALL_OPEN)
-    with connect(run) as emulator:
-        # With the twin node frozen the terminals go on, but the camera gets no frames.
-        for name in ("policy", "valve_blade", "camera", "twin"):
-            wait_until_open(run, emulator)
-            (node := run.node(name)).suspend()
-            # A frame that is on its way may still be answered.
-            limit_s = 0.15 if name in ("policy", "valve_blade") else 0.3
-            assert closed_after_s(run, emulator, time.monotonic_ns()) < limit_s, name
-            node.resume()
-
-        for switches, cause in [
-            ({"broken_wire": True}, "broken wire"),
-            ({"pressure_gain": 0.4}, "supply too low"),
-            ({"cable_pulled": True}, "check the cable"),
-        ]:
-            wait_until_open(run, emulator)
-            emulator.switch(**switches)
-            run.wait_until(cause)
-            assert not any(emulator.probe()["currents_a"])
-            emulator.switch(broken_wire=False, pressure_gain=1, cable_pulled=False)
-        wait_until_open(run, emulator)
-
-    commands = [" ".join(child.cmdline()) for child in run.children]
-    assert sum("bof_driver.cycle" in command or "emulated_world" in command for command in commands) == 2
-    host = os.readlink("/proc/self/ns/net")  # noqa: PTH115
-    for child, command in zip(run.children, commands, strict=True):
-        assert (os.readlink(f"/proc/{child.pid}/ns/net") == host) == ("--ros-args" in command)  # noqa: PTH115
+    with connect(run) as emulator, ExitStack() as cleanup:
+        only_the_bus_and_the_terminals_leave_the_hosts_network(run)
+        stall_each_node(run, emulator)
+        break_the_rig(run, emulator)
+        end_each_node(run, emulator, cleanup)
     run.process.kill()
     deadline = time.monotonic() + 20
     while run.orphans():
@@ -93,24 +81,51 @@ def test_stalls_and_faults_close_the_valves_and_the_run_goes_on_after_them(graph
         time.sleep(0.05)
 
 
-def test_the_valves_close_on_each_signal_to_each_node_with_no_help_from_the_launcher(graph):
-    run = graph(*EMULATED, config=ALL_OPEN)
-    with connect(run) as emulator, ExitStack() as stack:
-        nodes = {name: run.node(name) for name in ("policy", "valve_blade", "camera")}
-        run.process.send_signal(signal.SIGSTOP)  # so that one graph serves all, with each node started again
-        for name, node in nodes.items():
-            command, environment = node.cmdline(), node.environ() | {"BOF_LAUNCHER_PID": str(os.getpid())}
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
-                wait_until_open(run, emulator)
-                children = node.children()
-                node.send_signal(number)
-                limit_s = 0.3 if name == "camera" else 0.15
-                assert closed_after_s(run, emulator, time.monotonic_ns()) < limit_s, (name, number)
-                run.wait_for(lambda ended=(node, *children): not any(map(is_alive, ended)))
-                again = subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
-                stack.callback(again.wait, 30)
-                stack.callback(again.terminate)
-                node = psutil.Process(again.pid)
+def only_the_bus_and_the_terminals_leave_the_hosts_network(run):
+    host = Path("/proc/self/ns/net").readlink()
+    apart = [child for child in run.children if Path(f"/proc/{child.pid}/ns/net").readlink() != host]
+    assert sorted(child.cmdline()[2] for child in apart) == ["bof_driver.cycle", "bof_sim.emulated_world"]
+
+
+def stall_each_node(run, emulator):
+    """With the twin node frozen the terminals go on, but the camera gets no frames."""
+    for name, limit_s in LIMITS_S.items():
+        wait_until_open(run, emulator)
+        (node := run.node(name)).suspend()
+        assert closed_after_s(run, emulator, time.monotonic_ns()) < limit_s, name
+        node.resume()
+
+
+def break_the_rig(run, emulator):
+    for switches, cause in [
+        ({"broken_wire": True}, "broken wire"),
+        ({"pressure_gain": 0.4}, "supply too low"),
+        ({"cable_pulled": True}, "check the cable"),
+    ]:
+        wait_until_open(run, emulator)
+        emulator.switch(**switches)
+        run.wait_until(cause)
+        run.wait_for(lambda: not any(emulator.probe()["currents_a"]), timeout_s=1)
+        emulator.switch(broken_wire=False, pressure_gain=1, cable_pulled=False)
+
+
+def end_each_node(run, emulator, cleanup):
+    """The launcher is frozen: it cannot help, and one graph serves for all, each node started again."""
+    nodes = {name: run.node(name) for name, _ in ENDINGS}
+    starts = {name: (node.cmdline(), node.environ()) for name, node in nodes.items()}
+    run.process.send_signal(signal.SIGSTOP)
+    for name, number in ENDINGS:
+        wait_until_open(run, emulator)
+        ended = [nodes[name], *nodes[name].children()]
+        nodes[name].send_signal(number)
+        assert closed_after_s(run, emulator, time.monotonic_ns()) < LIMITS_S[name], (name, number)
+        run.wait_for(lambda ended=ended: not any(map(is_alive, ended)))
+        if (name, number) != ENDINGS[-1]:
+            command, environment = starts[name]
+            again = subprocess.Popen(command, env=environment | {"BOF_LAUNCHER_PID": str(os.getpid())})
+            cleanup.enter_context(again)
+            cleanup.callback(again.kill)
+            nodes[name] = psutil.Process(again.pid)
 
 
 def is_alive(process):

@@ -32,9 +32,12 @@ class Access:
 
     @staticmethod
     def to_hardware(rig: Rig) -> "Access":
-        program, rights = shutil.which(RIGHTS_PROGRAM), "+net_raw,+net_admin"
-        prefix = (program, f"--inh-caps={rights}", f"--ambient-caps={rights}") if program else ()
-        return Access(rig.bus.interface, prefix=prefix)
+        prefix = (RIGHTS_PROGRAM, "--inh-caps=+net_raw,+net_admin", "--ambient-caps=+net_raw,+net_admin")
+        works = (
+            shutil.which(RIGHTS_PROGRAM)
+            and not subprocess.run([*prefix, "true"], capture_output=True).returncode
+        )
+        return Access(rig.bus.interface, prefix=prefix if works else ())
 
 
 @contextmanager

@@ -12,8 +12,8 @@ NO_CURRENT_S = 0.3
 _SCALING = "measure it with an ammeter, then see 'Current scaling' in docs/hardware.md"
 
 
-class OvercurrentError(BusError):
-    """Latches the emergency stop."""
+def _overcurrent(cause: str) -> BusError:
+    return BusError("coils", f"overcurrent: {cause}", _SCALING, latches=True)
 
 
 class Coil:
@@ -61,7 +61,7 @@ class Coil:
         tolerance_a = 0.1 * set_a + self._slack_a
         cause = f"valve {self.valve} draws {measured_a * 1e3:.1f} mA where {set_a * 1e3:.1f} mA was set"
         if measured_a > set_a + tolerance_a:
-            return OvercurrentError("coils", f"overcurrent: {cause}", _SCALING)
+            return _overcurrent(cause)
         if set_a < self.ramp_top_a or measured_a >= set_a - tolerance_a:
             return None
         return self._not_wired() if measured_a < 0.01 * set_a else BusError("coils", cause, _SCALING)
@@ -74,7 +74,7 @@ class Coil:
             cause = (
                 f"valve {self.valve} draws {measured_a * 1e3:.0f} mA, and is rated for {rated_a * 1e3:.0f} mA"
             )
-            raise OvercurrentError("coils", f"overcurrent: {cause}", _SCALING)
+            raise _overcurrent(cause)
         if set_a <= self.ramp_top_a or measured_a >= 0.5 * min(set_a, self.top_a):
             self._followed_s = now_s
         elif now_s - self._followed_s > NO_CURRENT_S:

@@ -18,7 +18,7 @@ from bof_core.rig import VALVES, Rig
 from bof_core.rig.bus import ATMOSPHERE_PA
 from bof_core.stop import Latch
 from bof_driver import link, supply
-from bof_driver.coils import Coil, OvercurrentError
+from bof_driver.coils import Coil
 from bof_driver.ethercat import Inputs, Master
 from bof_driver.link import BusError, Report
 
@@ -91,7 +91,7 @@ class Cycle:
                 if error.part != "coils":
                     raise
                 self._master.close_valves()
-                if isinstance(error, OvercurrentError):
+                if error.latches:
                     self._latch.set(self._stop or str(error))
                 self._ramped = False
                 self._fail(error, final=True)
@@ -128,7 +128,7 @@ class Cycle:
                     (a, mean_a if coil.is_measured else None) for coil, a, mean_a in results
                 ]
             if errors:
-                raise max(errors, key=lambda error: isinstance(error, OvercurrentError))
+                raise max(errors, key=lambda error: error.latches)
         self._master.close_valves()
         self._ramped = True
 

@@ -31,9 +31,10 @@ MAX_MISSES = 4
 _PATIENCE_US = 150_000
 _WATCHDOG = (0x400, 0x420)  # the registers of its divider and its count
 _STATES = {1: "INIT", 2: "PRE-OP", 4: "SAFE-OP", 8: "OP"}
+_NO_POWER = "has no coil power"
 _DIAGNOSES = {
+    4: (_NO_POWER, "release the physical stop, and check the 24 V"),
     2: ("is too hot", "let it cool, and give it air"),
-    4: ("has no coil power", "release the physical stop, and check the 24 V"),
     5: ("has too high a supply voltage", "check the 24 V"),
     6: ("is short-circuited", "check the coil and its wires"),
 }
@@ -72,6 +73,7 @@ class Master:
         timeouts.safe = timeouts.eeprom = timeouts.tx_mailbox = _PATIENCE_US
         self._lock = claim(interface)
         self._soem = pysoem.Master()
+        self._soem.sdo_read_timeout = self._soem.sdo_write_timeout = 2_000_000  # as the descriptions allow
         try:
             self._soem.open(interface)
         except ConnectionError:
@@ -137,6 +139,8 @@ class Master:
 
     def _set_up(self, place: int) -> None:
         model = self._models[place - 1]
+        # Else one that is waiting would fail the next transfer. The status words tell the same.
+        self._soem.slaves[place - 1].add_emergency_callback(lambda _: None)
         for channel in range(model.channels):
             for setting in channel_settings(model, channel, self._rig.valves):
                 self._store(place, setting)
@@ -281,7 +285,8 @@ class Master:
         """Why a channel is flagged. It may take seconds, so call it beside the cycle, on another thread."""
         found = (finding for subindex, finding in _DIAGNOSES.items() if self._read(coil, 0xA000, subindex))
         cause, remedy = next(found, ("reports an error", "check the coil, its wires and the 24 V"))
-        return BusError("coils", f"valve {coil.valve} on {coil.wiring} {cause}", remedy)
+        # Releasing the physical stop must not start the valves again by itself.
+        return BusError("coils", f"valve {coil.valve} on {coil.wiring} {cause}", remedy, cause == _NO_POWER)
 
     def current_by_mailbox_a(self, coil: Coil) -> float:
         """Unlike process data, this does not feed the watchdog."""
