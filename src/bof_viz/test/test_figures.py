@@ -58,6 +58,13 @@ def test_frozen_policies_that_took_turns_are_told_apart(record, settings_for, ep
     }
 
 
+def test_steps_without_their_settings_claim_no_rig(record, settings_for, episodes):
+    path = record("run", settings_for(), episodes(settings_for(), [0.5]))  # of another run id
+    (run,), problems = load_runs([path])
+    assert (run.source, run.scored["score"].tolist()) == ("Twin or hardware not recorded", [0.5])
+    assert "default box" in problems[-1]
+
+
 def test_an_offline_run_is_drawn_against_updates(record, settings_for, episodes):
     run = settings_for("hover-center")
     steps = episodes(run, [0.1, 0.3, 0.8])

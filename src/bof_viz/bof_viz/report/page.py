@@ -14,7 +14,6 @@ import jinja2
 from bof_core.errors import BofError
 from bof_core.files import write_atomically
 from bof_viz.report.runs import Run, flattened, group_runs, load_runs, shortened
-from bof_viz.scene import SOURCES
 
 FINAL_EPISODES = 10
 
@@ -50,7 +49,7 @@ def write_report(paths: Sequence[Path], out: Path, processes: int = 1) -> list[P
     page = _TEMPLATES.get_template("report.html").render(
         title=runs[0].name if len(runs) == 1 else f"{len(runs)} runs",
         rows=[_row(run) for run in runs],
-        simulated=any(run.settings.rig_kind != "hardware" for run in runs),
+        simulated=any(run.has_settings and run.settings.rig_kind != "hardware" for run in runs),
         problems=problems,
         sections=[
             vars(s) | {"pictures": [_embedded(p.title, p.files) for p in s.pictures]} for s in sections
@@ -94,7 +93,7 @@ def _row(run: Run) -> dict[str, Any]:
         versions = run.records["policy_version"][run.scored["stop"] - 1]
         scores = scores[versions == versions[-1]]
     numbers = {
-        "Seed": run.settings.seed,
+        "Seed": run.settings.seed if run.has_settings else "unknown",
         "Episodes": f"{episodes['complete'].sum():,}",
         "Steps": f"{episodes['steps'].sum():,}",
         "Missed steps": f"{episodes['missed'].sum():,}",
@@ -105,13 +104,13 @@ def _row(run: Run) -> dict[str, Any]:
     return {
         "name": run.name,
         "task": run.settings.task.name,
-        "source": SOURCES[run.settings.rig_kind],
+        "source": run.source,
         "numbers": numbers,
     }
 
 
 def _settings(runs: Sequence[Run]) -> dict[str, Any]:
-    tables = [flattened(run.settings.model_dump(mode="json")) for run in runs]
+    tables = [flattened(run.settings.model_dump(mode="json")) if run.has_settings else {} for run in runs]
     shared, differing = {}, {}
     for key in dict.fromkeys(key for table in tables for key in table):
         values = [table.get(key) for table in tables]

@@ -16,11 +16,13 @@ from bof_core.bag import Recording, load
 from bof_core.errors import BofError
 from bof_core.run import RunFolder, RunSettings
 from bof_core.steps import STEP, Steps, acted
+from bof_core.task import Python, Task
 from bof_viz.scene import SOURCES
 
 LAST_EPISODES = 100
 
 _INCIDENTAL = {"run_id", "seed", "first_episode", "episodes", "namespace", "speed", "code_version"}
+_UNKNOWN = Task(name="unknown task", reward=(Python(term="python", function="not:recorded"),))
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,14 @@ class Run:
     """Rows of bof_core.bag.EPISODE in which the policy acted. They index `records`."""
     policy: str
     offline: bool
+
+    @property
+    def has_settings(self) -> bool:
+        return self.settings.task != _UNKNOWN
+
+    @property
+    def source(self) -> str:
+        return SOURCES[self.settings.rig_kind] if self.has_settings else "Twin or hardware not recorded"
 
     @cached_property
     def scored(self) -> NDArray[Any]:
@@ -62,7 +72,7 @@ class Group:
 
     @property
     def source(self) -> str:
-        return SOURCES[self.settings.rig_kind]
+        return self.runs[0].source
 
     @cached_property
     def last_steps(self) -> Steps:
@@ -92,10 +102,11 @@ def load_runs(paths: Sequence[Path]) -> tuple[list[Run], list[str]]:
             recording = load(path)
         problems += [f"{name}: {problem}" for problem in recording.problems]
         settings = ({stored.run_id: stored} if stored else {}) | recording.settings
+        if unknown := recording.runs.keys() - settings.keys():
+            problems.append(f"{name}: without settings, the default box and control rate are assumed")
+            settings |= {run_id: RunSettings(run_id=run_id, task=_UNKNOWN) for run_id in unknown}
         if not settings:
-            raise BofError(
-                f"{path} holds no settings, so its task and rig are unknown: record the 'settings' topic"
-            )
+            raise BofError(f"{path} holds neither steps nor settings that can be read")
         runs += _runs_in(name, path, recording, settings)
     return runs, problems
 
@@ -153,7 +164,7 @@ def _runs_in(name: str, path: Path, recording: Recording, known: dict[int, RunSe
     """A resumed run has several run ids. So has a bag that was recorded across unrelated runs."""
     table = recording.episodes[np.flatnonzero(recording.episodes["steps"])]
     chains: list[list[RunSettings]] = []
-    for settings in [known[run_id] for run_id in recording.runs if run_id in known] or [*known.values()][-1:]:
+    for settings in [known[run_id] for run_id in recording.runs] or [*known.values()][-1:]:
         if chains and settings.first_episode > 0 and settings.task == chains[-1][-1].task:
             chains[-1].append(settings)
         else:
