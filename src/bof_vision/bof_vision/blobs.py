@@ -1,10 +1,10 @@
 """The coarse search: patches of a ball's hue on a sparse grid of the frame."""
 
 import numpy as np
-from numba import float64, int8, int64, njit, types
 from numpy.typing import NDArray
 
-from bof_vision.pixels import BYTES, LAYOUT, Pixels
+from bof_vision.kernels import hue_deg, kernel, stage
+from bof_vision.pixels import Layout, Pixels
 
 MIN_CHROMA = 14.0
 MIN_SATURATION = 0.12
@@ -15,10 +15,8 @@ MAX_CAST = 0.35
 ALIKE = 0.72
 """A blob holds the cells whose saturation is at least this share of its seed's."""
 
-Layout = tuple[int, ...]
 
-
-@njit(inline="always")
+@kernel
 def _cell(data: Pixels, layout: Layout, column: int, row: int) -> tuple[float, float, float]:
     at = row * layout[4] + column * layout[3]
     return (
@@ -28,17 +26,7 @@ def _cell(data: Pixels, layout: Layout, column: int, row: int) -> tuple[float, f
     )
 
 
-@njit(inline="always")
-def _hue_deg(r: float, g: float, b: float) -> int:
-    high = max(r, g, b)
-    scale = 60 / max(high - min(r, g, b), 1e-6)
-    hue = (
-        (g - b) * scale + 360 if high == r else (b - r) * scale + 120 if high == g else (r - g) * scale + 240
-    )
-    return int(hue + 0.5) % 360
-
-
-@njit(fastmath=True, error_model="numpy")
+@kernel
 def _white_balance(data: Pixels, layout: Layout, window: Layout) -> tuple[float, float]:
     """The gains of red and blue that make the scene's nearly grey parts grey."""
     left, top, right, bottom = window
@@ -52,13 +40,7 @@ def _white_balance(data: Pixels, layout: Layout, window: Layout) -> tuple[float,
     return green / red, green / blue
 
 
-@njit(
-    float64[:, ::1](BYTES, LAYOUT, types.UniTuple(int64, 4), int64, int8[::1], float64),
-    cache=True,
-    nogil=True,
-    fastmath=True,
-    error_model="numpy",
-)
+@stage
 def find_blobs(
     data: Pixels,
     layout: Layout,
@@ -92,9 +74,9 @@ def find_blobs(
             chroma = high - min(r * red_gain, g, b * blue_gain)
             if chroma < max(MIN_CHROMA, MIN_SATURATION * high):
                 continue
-            which = ball_of_hue[_hue_deg(r * red_gain, g, b * blue_gain)]
+            which = ball_of_hue[hue_deg(r * red_gain, g, b * blue_gain)]
             if which < 0:  # the tint may have been the backdrop's own, and not the light's
-                which = ball_of_hue[_hue_deg(r, g, b)]
+                which = ball_of_hue[hue_deg(r, g, b)]
             if which >= 0:
                 at = j * columns + i
                 ball[at], coloured[count], count = which + 1, at, count + 1

@@ -3,6 +3,7 @@
 import colorsys
 import itertools
 import math
+import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,15 +13,16 @@ from numpy.typing import NDArray
 from bof_core.errors import BofError
 from bof_core.rig import BALLS
 from bof_core.view import View
-from bof_vision.blobs import find_blobs
-from bof_vision.outline import fit_discs
-from bof_vision.pixels import Pixels, layout
+from bof_vision.pixels import Layout, Pixels, layout
+from bof_vision.search import find_discs
 
 ORDINARY_HUES_DEG = ((10, 50), (252, 322), (72, 172))
 """What passes for orange, purple and green without a calibration."""
 HUE_MARGINS_DEG = (17, 32, 35)
 """How far changing light may move a calibrated hue. Orange has close neighbours in red and yellow."""
 MIN_RADIUS_PX = 3.0
+GRID_RADII = 0.36
+"""The spacing of the coarse search, once the balls' size is known."""
 SAME_SIZE = 1.4
 """The greatest ratio of two balls' radii in one picture."""
 
@@ -54,30 +56,46 @@ class Detector:
         hues = [360 * colorsys.rgb_to_hsv(*getattr(view.calibration.colours, ball))[0] for ball in BALLS]
         self._ball_of_hue = _hue_table(list(zip(hues, HUE_MARGINS_DEG, strict=True)))
         grid_m = np.stack(np.meshgrid(*np.linspace(0, view.corners_m[2], 9).T), axis=-1).reshape(-1, 2)
-        radii = view.pixels_per_m(grid_m) * view.box.ball_radius_m
-        self._radii_px = (0.75 * radii.min(), 1.25 * radii.max(), float(np.median(radii)))
-        outline, size = view.to_pixels(grid_m), view.calibration.size_px
-        self._window_px = np.clip([outline.min(0), outline.max(0)], 0, size).astype(int).ravel().tolist()
+        grid_px, radii_px = view.to_pixels(grid_m), view.pixels_per_m(grid_m) * view.box.ball_radius_m
+        self._radius_px = float(radii_px.mean())
+        self._radius_plane = tuple(
+            np.linalg.lstsq(np.insert(grid_px, 0, 1, axis=1), radii_px, rcond=None)[0].tolist()
+        )
+        window = np.clip([grid_px.min(0), grid_px.max(0)], 0, view.calibration.size_px)
+        self._window_px = window.astype(int).ravel().tolist()
 
     def find(self, pixels: Pixels, encoding: str = "rgb8") -> Found:
         """The balls in a frame of bytes, whose encoding is named as in sensor_msgs/Image."""
         planes, data = layout(pixels.shape, encoding), pixels.reshape(-1)
         cell, columns, rows = planes[:3]
-        if self.view is None:
-            window, stride = (0, 0, columns, rows), max(min(columns, rows) // 300, 1)
-            least, most, guess = MIN_RADIUS_PX * cell, 0.55 * cell * min(columns, rows), 0.0
-        else:
+
+        def search(
+            window: Layout, stride: int, most_px: float, expected_px: tuple[float, ...]
+        ) -> list[list[Disc]]:
+            candidates: list[list[Disc]] = [[] for _ in BALLS]
+            radii_px = (MIN_RADIUS_PX * cell, most_px)
+            for ball, *disc in find_discs(
+                data, planes, window, stride, self._ball_of_hue, radii_px, expected_px
+            ).tolist():
+                candidates[int(ball)].append(Disc(*disc))
+            return candidates
+
+        def sized(window: Layout, radius_px: float, expected_px: tuple[float, ...]) -> Found:
+            candidates = search(
+                window, max(round(GRID_RADII * radius_px / cell), 1), 1.5 * radius_px, expected_px
+            )
+            return [max(discs, key=_merit, default=None) for discs in candidates]
+
+        if self.view:
             self._check_size(pixels)
-            window = tuple(edge // cell for edge in self._window_px)
-            least, most, guess = self._radii_px
-            stride = max(round(0.36 * guess / cell), 1)
-        blobs = find_blobs(data, planes, window, stride, self._ball_of_hue, most)
-        candidates: list[list[Disc]] = [[] for _ in BALLS]
-        for ball, *disc in fit_discs(data, planes, blobs, least, most, guess).tolist():
-            candidates[int(ball)].append(Disc(*disc))
-        if self.view is None:
-            return _likeliest_set(candidates)
-        return [max(discs, key=_merit, default=None) for discs in candidates]
+            return sized(tuple(edge // cell for edge in self._window_px), self._radius_px, self._radius_plane)
+        whole, side = (0, 0, columns, rows), min(columns, rows)
+        found = _likeliest_set(search(whole, max(side // 300, 1), 0.55 * cell * side, (0.0, 0.0, 0.0)))
+        if None in found and any(found):  # the size of the others helps to find a ball that is half hidden
+            radius_px = statistics.mean(disc.radius_px for disc in found if disc)
+            again = sized(whole, radius_px, (radius_px, 0.0, 0.0))
+            return [disc or other for disc, other in zip(found, again, strict=True)]
+        return found
 
     def _check_size(self, pixels: Pixels) -> None:
         assert self.view

@@ -4,15 +4,12 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
 from bof_core.errors import BofError
 
 Pixels = NDArray[np.uint8]
-
-BYTES = types.Array(types.uint8, 1, "C", readonly=True)
-LAYOUT = types.UniTuple(types.int64, 14)
+Layout = tuple[int, ...]
 
 _TO_RGB = {
     "bayer_rggb8": cv2.COLOR_BayerRGGB2RGB,
@@ -26,7 +23,7 @@ ENCODINGS = tuple(_TO_RGB)
 
 
 @lru_cache(16)
-def layout(shape: tuple[int, ...], encoding: str) -> tuple[int, ...]:
+def layout(shape: tuple[int, ...], encoding: str) -> Layout:
     """The three colour planes of a frame. A cell is the square of pixels that holds each colour.
 
     In order: a cell's side; columns and rows of cells; bytes from one column and one row to the next; then
