@@ -9,6 +9,7 @@ from bof_agent import tensor_file
 from bof_agent.frames import new_actor
 from bof_agent.learner import Batch, Evaluated, Mpo
 from bof_agent.metrics import Metrics
+from bof_agent.offline.prior import Prior
 from bof_agent.policy_file import dump_policy, read_policy
 from bof_agent.presets import Preset, load_preset
 from bof_agent.replay import Replay, sample, usable
@@ -56,6 +57,7 @@ class Training:
             self._start_from(settings.policies[0])
         else:
             self._build()
+        self._prior = Prior(settings, self.preset) if settings.prior else None
         self._metrics = Metrics(folder.metrics)
         if any(folder.bag.glob("*.mcap")):
             self._catch_up()
@@ -76,10 +78,11 @@ class Training:
     @property
     def due(self) -> int:
         """The updates that are owed, to hold the preset's ratio of updates to steps."""
-        if self.steps < self.preset.warmup_steps:
+        steps = self.steps + (self._prior.head_start if self._prior else 0)
+        if steps < self.preset.warmup_steps:
             return 0
-        owed = int(self.steps * self.preset.updates_per_step) - self.learner.updates
-        return owed if owed > 0 and self.replay.transitions else 0
+        owed = int(steps * self.preset.updates_per_step) - self.learner.updates
+        return owed if owed > 0 and (self._prior or self.replay.transitions) else 0
 
     @property
     def replay(self) -> Replay:
@@ -90,6 +93,8 @@ class Training:
         return self._replay
 
     def sample(self, count: int, rng: np.random.Generator) -> Batch:
+        if self._prior:
+            return self._prior.sample_with(self.replay, count, rng)
         return sample(self.replay, count, rng, self.settings.task, self.settings.rig, self.preset)
 
     def update(self) -> None:

@@ -66,7 +66,7 @@ def examine(
 
 def _running_settings(running: Path, task: Task) -> RunSettings:
     live = RunFolder(running).read_settings()
-    if EXTERNAL not in live.policies or live.task != task or live.lockstep:
+    if EXTERNAL not in live.policies or live.task != task:
         raise BofError(
             f"to be tested on, {running} must be started as: bof up {task.name} --policy {EXTERNAL}"
         )
@@ -108,7 +108,7 @@ class Session:
     ) -> None:
         """`running` is the folder of a rig to test on, and `interrupts` the signals received so far."""
         self._interrupts = [] if interrupts is None else interrupts
-        self._episode = len(bag.load(folder.bag).episodes) if any(folder.bag.glob("*.mcap")) else 0
+        self._episode = runs.progress_of(folder)[0]
         self.training = OfflineTraining(settings, folder, run)
         self._saved_s = time.monotonic()
         self._evaluator: EnvEvaluator | GraphEvaluator = (

@@ -12,8 +12,11 @@ from bof_bringup.graph import run_graph
 from bof_bringup.messages import ros_environment
 from bof_core import bag
 from bof_core.run import RunFolder, RunSettings
-from bof_core.steps import STEP, Steps
+from bof_core.steps import STEP, End, Steps
 from bof_sim.env import TwinEnv
+
+RETRIES = 3
+"""Episodes in one test that a fault of the rig may cut short."""
 
 
 class EnvEvaluator:
@@ -38,15 +41,18 @@ class EnvEvaluator:
     def run(self, first_episode: int, count: int) -> Steps:
         policy = load_policy(self._folder.policy, self._settings.task, self._settings.rig)
         episodes = [np.zeros(0, STEP)]
-        for episode in range(first_episode, first_episode + count):
-            observation, _ = self._env.reset(seed=self._settings.seed, options={"episode": episode})
+        faults = 0
+        while len(episodes) <= count + faults and faults <= RETRIES:
+            number = first_episode + len(episodes) - 1
+            observation, _ = self._env.reset(seed=self._settings.seed, options={"episode": number})
             ended = False
             while not (ended or self._interrupted()):
                 observation, _, _, ended, _ = self._env.step(policy.act(observation, explore=False))
             steps = np.concatenate(self._records)
             self._records.clear()
             episodes.append(steps[steps["episode"] == steps["episode"][-1]])  # a rig may have a past
-            if not bag.episode_table(episodes[-1])["complete"].all():
+            faults += steps["end"][-1] == End.FAULT
+            if steps["end"][-1] not in (End.TIME_LIMIT, End.FAULT):  # someone wants the rig to be still
                 break
         steps = np.concatenate(episodes)
         steps["policy_version"] = policy.version

@@ -9,18 +9,17 @@ from typing import Any
 
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, LogInfo, OpaqueFunction, Shutdown
-from launch.conditions import evaluate_condition_expression
-from launch.substitutions import TextSubstitution
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from bof_agent import offline as defaults
 from bof_bringup import offline, runs
+from bof_bringup.ros_launch import is_true
 from bof_core.bag.repair import repair
 from bof_core.bag.storage import files_in, messages, storage_files
 from bof_core.bag.topics import STEP_TYPE, dump_yaml
 from bof_core.errors import BofError
-from bof_core.ros import confine_to_loopback
+from bof_core.network import confine_to_loopback
 
 ARGUMENTS = {
     "bag": (None, "A run, a bag folder or a single file"),
@@ -58,7 +57,7 @@ class _Replay:
             evaluations=int(given["evaluations"]),
             episodes=defaults.EPISODES,
             config=given["config"] or None,
-            mix=evaluate_condition_expression(context, [TextSubstitution(text=given["mix"])]),
+            mix=is_true(context, "mix"),
             seed=given["seed"],
         )
         self._namespace = f"/replay_{self._settings.run_id}"

@@ -13,9 +13,10 @@ from bof_agent.metrics import Metrics
 from bof_agent.offline import Method
 from bof_agent.offline.coverage import Coverage
 from bof_agent.offline.learners import METHODS
+from bof_agent.offline.prior import fill
 from bof_agent.policy_file import dump_policy
 from bof_agent.presets import load_preset
-from bof_agent.replay import Replay, sample, usable
+from bof_agent.replay import Replay, sample
 from bof_core import yamlfile
 from bof_core.errors import BofError
 from bof_core.files import write_atomically
@@ -24,7 +25,6 @@ from bof_core.steps import Steps
 from bof_core.yamlfile import Section
 
 LOG_PERIOD = 250
-_BLOCK = 2**18
 
 
 class Evaluation(Section):
@@ -79,8 +79,7 @@ class OfflineTraining:
 
     def add(self, steps: Steps) -> None:
         """Takes records that are in order within each run id. They are relabelled as they are sampled."""
-        for start in range(0, len(steps), _BLOCK):
-            self.replay.add(usable(steps[start : start + _BLOCK], self.preset))
+        fill(self.replay, steps, self.preset)
 
     def train(self, until: int) -> None:
         """Makes one draw's worth of updates, or fewer if that reaches `until`."""

@@ -21,7 +21,7 @@ from bof_bringup.commands import data
     help="How the policy is extracted.",
 )
 @click.option("--updates", type=click.IntRange(1, 10**9), default=defaults.UPDATES, help="In all.")
-@click.option("--preset", type=click.Choice(["default", "paper"]), default="default")
+@options.preset
 @click.option(
     "--evaluations",
     type=click.IntRange(min=0),
@@ -42,7 +42,7 @@ from bof_bringup.commands import data
     help="Test on the rig that `bof up TASK --policy external --out RUN` is running.",
 )
 @data.mix
-@click.option("--resume", is_flag=True, help="Go on with the run in --out.")
+@options.resume
 @options.config
 @options.seed
 @options.out
