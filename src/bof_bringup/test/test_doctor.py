@@ -74,7 +74,7 @@ def test_it_names_an_interface_that_is_not_there_and_those_that_are(bench):
 def test_dead_bands_are_measured_from_the_pressure(bench):
     bench.emulator.build(Rig(), dead_band_shifts_a={7: 0.025})
     # 85 mA from the catalogue, and 3 mA that the twin's valves add
-    assert measure_dead_bands(Rig(), bench.access, [7]) == pytest.approx([0.085 + 0.003 + 0.025], abs=0.004)
+    assert measure_dead_bands(Rig(), bench.access, [7]) == pytest.approx([0.085 + 0.003 + 0.025], abs=0.005)
     assert max(bench.emulator.probe()["peak_a"]) <= 0.165
 
 

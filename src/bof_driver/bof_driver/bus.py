@@ -55,11 +55,13 @@ def _real_time_priority() -> Iterator[None]:
 class BusProcess:
     """No method waits for the bus, except `close`. Start it from the main thread, with which it dies."""
 
-    def __init__(self, rig: Rig, access: Access) -> None:
+    def __init__(self, rig: Rig, access: Access, dwell_s: float = 0.0) -> None:
+        """`dwell_s` holds the top of the ramp, for an ammeter to be read."""
         self._child, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         sections = rig.model_dump(include={"control", "bus", "valves", "pressure"})
         sections["twin"] = {"camera_delay_s": 0}  # valid with any control section
-        link.send(self._child, {"rig": sections, "interface": access.interface, "rig_name": access.rig_name})
+        setup = {"interface": access.interface, "rig_name": access.rig_name, "dwell_s": dwell_s}
+        link.send(self._child, {"rig": sections, **setup})
         with theirs, _real_time_priority():
             self.process = subprocess.Popen(
                 [*access.prefix, sys.executable, "-Pm", "bof_driver.cycle", str(theirs.fileno())],

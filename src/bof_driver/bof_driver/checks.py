@@ -41,7 +41,7 @@ _NAMES = [
 def check_bus(rig: Rig, access: Access) -> Iterator[Check]:
     """Yields every check once. All valves open for a second or two."""
     left = list(_NAMES)
-    with closing(ManualBus(rig, access, "bof doctor")) as bus:
+    with closing(ManualBus(rig, access, "bof doctor", dwell_s=2.0)) as bus:
         try:
             for check in _checks(rig, access, bus):
                 left.remove(check.name)
@@ -70,7 +70,7 @@ def _checks(rig: Rig, access: Access, bus: ManualBus) -> Iterator[Check]:
     coils = [Coil(rig, valve) for valve in range(1, VALVES + 1)]
     yield from map(_coil, coils, report.ramp_a)
 
-    resting = bus.drive(2.0, lambda _: CLOSED)
+    resting = bus.drive(1.0, lambda _: CLOSED)
     yield (supply := _supply(rig, resting))
     yield _timing(rig, resting)
     if refusal:

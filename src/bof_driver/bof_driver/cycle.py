@@ -37,7 +37,10 @@ def _on_parents_death(number: int) -> None:
 class Cycle:
     _master: Master
 
-    def __init__(self, parent: socket.socket, rig: Rig, interface: str, rig_name: str) -> None:
+    def __init__(
+        self, parent: socket.socket, rig: Rig, interface: str, rig_name: str, dwell_s: float
+    ) -> None:
+        self._dwell_s = dwell_s  # at the top of the ramp
         self._parent, self._rig, self._interface, self._latch = parent, rig, interface, Latch(rig_name)
         self._coils = [Coil(rig, valve) for valve in range(1, VALVES + 1)]
         self._report = Report()
@@ -108,7 +111,8 @@ class Cycle:
         """Proves scaling and wiring with currents too small to open a valve. The stop holds it back."""
         for share in RAMP_STEPS:
             set_a = [share * coil.ramp_top_a * coil.is_measured for coil in self._coils]
-            settled_s, samples = time.monotonic() + RAMP_STEP_S, list[list[float]]()
+            settled_s = time.monotonic() + RAMP_STEP_S + self._dwell_s * (share == 1)
+            samples: list[list[float]] = []
             while len(samples) < 8:
                 inputs = self._cycle(set_a)
                 if self._stop:
@@ -228,7 +232,7 @@ class Cycle:
 def main() -> None:
     parent = socket.socket(fileno=int(sys.argv[1]))
     setup = json.loads(parent.recv(link.MAX_MESSAGE))
-    cycle = Cycle(parent, Rig(**setup["rig"]), setup["interface"], setup["rig_name"])
+    cycle = Cycle(parent, Rig(**setup.pop("rig")), **setup)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, lambda *_: setattr(cycle, "ending", True))
     with suppress(EOFError):

@@ -286,7 +286,9 @@ class Master:
         found = (finding for subindex, finding in _DIAGNOSES.items() if self._read(coil, 0xA000, subindex))
         cause, remedy = next(found, ("reports an error", "check the coil, its wires and the 24 V"))
         # Releasing the physical stop must not start the valves again by itself.
-        return BusError("coils", f"valve {coil.valve} on {coil.wiring} {cause}", remedy, cause == _NO_POWER)
+        return BusError(
+            "coils", f"valve {coil.valve} on {coil.wiring} {cause}", remedy, latches=cause == _NO_POWER
+        )
 
     def current_by_mailbox_a(self, coil: Coil) -> float:
         """Unlike process data, this does not feed the watchdog."""

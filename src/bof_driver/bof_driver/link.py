@@ -16,7 +16,7 @@ STARTING = "the bus is starting"
 class BusError(BofError):
     """`part` is the check of `bof doctor` that it fails. With `latches`, it sets the emergency stop."""
 
-    def __init__(self, part: str, cause: str, remedy: str, latches: bool = False) -> None:
+    def __init__(self, part: str, cause: str, remedy: str, *, latches: bool = False) -> None:
         super().__init__(f"{cause}: {remedy}")
         self.part, self.cause, self.remedy, self.latches = part, cause, remedy, latches
 

@@ -22,10 +22,10 @@ class StoppedError(BusError):
 
 
 class ManualBus:
-    def __init__(self, rig: Rig, access: Access, purpose: str) -> None:
+    def __init__(self, rig: Rig, access: Access, purpose: str, dwell_s: float = 0.0) -> None:
         self._latch = Latch(access.rig_name)
         self._registration = Registration(f"{purpose} on the {access.rig_name} rig (process {os.getpid()})")
-        self.process = BusProcess(rig, access)
+        self.process = BusProcess(rig, access, dwell_s)
 
     def _reports(self) -> list[Report]:
         time.sleep(0.01)

@@ -49,14 +49,12 @@ class World:
 
     def _step(self) -> None:
         valves, switches = self.rig.valves, self.rail.switches
-        dead_band_a = valves.catalogue_dead_band_a(self._gauge_pa)
-        span_a = valves.rated_current_a - dead_band_a
-        self._twin.step(
-            [
-                min(max(current_a - dead_band_a - switches.dead_band_shifts_a.get(valve, 0), 0) / span_a, 1)
-                for valve, current_a in enumerate(self.rail.currents_a, 1)
-            ]
-        )
+        catalogue_a, openings = valves.catalogue_dead_band_a(self._gauge_pa), []
+        for valve, current_a in enumerate(self.rail.currents_a, 1):
+            dead_band_a = catalogue_a + switches.dead_band_shifts_a.get(valve, 0)
+            share = max(current_a - dead_band_a, 0) / max(valves.rated_current_a - dead_band_a, 1e-6)
+            openings.append(min(share, 1))
+        self._twin.step(openings)
         self._view = self._twin.view()
         self._gauge_pa = (self._view.pressure_pa - ATMOSPHERE_PA) * switches.pressure_gain
         self.rail.measure(self._gauge_pa / self.rig.pressure.full_scale_gauge_pa)
