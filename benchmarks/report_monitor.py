@@ -17,7 +17,7 @@ import psutil
 
 from bof_core.bag import load
 
-PHASE_S = 15
+PHASE_S = 10
 
 
 def watch(url: str, seconds: float) -> None:

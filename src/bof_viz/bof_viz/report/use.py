@@ -86,7 +86,12 @@ def loop_timing(group: Group) -> Figure | None:
     spread_ms = 1.1 * np.abs(interval_ms - period_ms).max(initial=1)
     for axes, values_ms, span_ms, label in [
         (latency, latency_ms, (0, 1.05 * latency_ms.max()), "Frame to valves (ms)"),
-        (interval, interval_ms, (period_ms - spread_ms, period_ms + spread_ms), "Between actions (ms)"),
+        (
+            interval,
+            interval_ms,
+            (max(period_ms - spread_ms, 0), period_ms + spread_ms),
+            "Between actions (ms)",
+        ),
     ]:
         counts, edges = np.histogram(values_ms, 51, span_ms)
         axes.stairs(counts, edges, fill=True, color=INK)
