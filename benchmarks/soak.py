@@ -62,10 +62,8 @@ def watch(out: Path, arguments: tuple[str, ...]) -> None:
         sys.exit(stderr)
     samples = [sample for sample in samples if len(sample) == max(map(len, samples))]
     early, late = samples[len(samples) // 4], samples[-2]
-    for name in early:
-        print(
-            f"{name:16}{early[name][0]:5.0f} to {late[name][0]:4.0f} MiB, {early[name][1]} to {late[name][1]} files"
-        )
+    for name, (memory_mib, files) in early.items():
+        print(f"{name:16}{memory_mib:5.0f} to {late[name][0]:4.0f} MiB, {files} to {late[name][1]} files")
     sequence = bag.load(out).steps["sequence"]
     print(f"records missing from the bag: {int(sequence[-1]) + 1 - len(sequence)}")
     print({name: value for name, value in json.loads(stdout).items() if name != "scores"})
