@@ -22,7 +22,15 @@ KERNEL_SPACING = 0.77  # in nozzle pitches, as all short lengths here are
 KERNEL_WIDTH = 0.64
 _OWN, _PAIR, _GOAL = 10, 3, 4
 STATE = _BALLS * (_OWN + _PAIR) + _GOAL + 1 + PAST_ACTIONS * (KERNELS + 1)
-"""A row of features holds this many of the state, then the kernels [KERNELS, VALVES]."""
+KICKS = 2 * _BALLS
+_FIRST_KERNEL = STATE + KICKS
+SIZE = _FIRST_KERNEL + KERNELS * VALVES
+"""A row of features holds the state, the kicks [ball, xy], then the kernels [KERNELS, VALVES].
+
+A kick is the change in a ball's velocity over the last two steps, scaled as velocities are.
+"""
+VELOCITIES = [ball * (_OWN + _PAIR) + 2 + axis for ball in range(_BALLS) for axis in range(2)]
+_VELOCITY_GAIN = 1.5
 
 _POSITION = SLICES["position"].stop - 2 * _BALLS  # the newest
 _VELOCITY, _SEEN, _PRESSURE, _ACTION, _TARGET = (
@@ -33,10 +41,10 @@ _jit = numba.njit(cache=True, error_model="numpy")
 
 @_jit
 def encode(
-    observations: Array, nozzles_m: Array, size_m: Array, lead_s: float, attention: Array, goal_ball: int
+    observations: Array, nozzles_m: Array, size_m: Array, period_s: float, attention: Array, goal_ball: int
 ) -> Array:
-    """Features [state, STATE + KERNELS * VALVES]. All that concerns a ball is scaled by its `attention`."""
-    features = np.zeros((len(observations), STATE + KERNELS * VALVES), np.float32)
+    """Features [state, SIZE]. All that concerns a ball is scaled by its `attention`."""
+    features = np.zeros((len(observations), SIZE), np.float32)
     width, height = size_m[0], size_m[1]
     pitch = width / VALVES
     at = np.empty((_BALLS, 2))
@@ -45,7 +53,10 @@ def encode(
         for ball in range(_BALLS):  # where it will be when the action takes hold
             for axis in range(2):
                 i = 2 * ball + axis
-                at[ball, axis] = (o[_POSITION + i] + 1) / 2 * size_m[axis] + lead_s * o[_VELOCITY + i]
+                at[ball, axis] = (o[_POSITION + i] + 1) / 2 * size_m[axis] + period_s * o[_VELOCITY + i]
+                earlier = o[_POSITION + i - 4 * _BALLS] - o[_POSITION + i - 6 * _BALLS]
+                kick_m_s = o[_VELOCITY + i] - earlier / 2 * size_m[axis] / period_s
+                out[STATE + i] = attention[ball] * _VELOCITY_GAIN * kick_m_s
 
         n = 0
         for ball in range(_BALLS):
@@ -55,8 +66,8 @@ def encode(
             for value in (
                 gain * 3.5 * (x / width - 0.5),
                 gain * 3.5 * (y / height - 0.5),
-                gain * 1.5 * o[_VELOCITY + 2 * ball],
-                gain * 1.5 * o[_VELOCITY + 2 * ball + 1],
+                gain * _VELOCITY_GAIN * o[_VELOCITY + 2 * ball],
+                gain * _VELOCITY_GAIN * o[_VELOCITY + 2 * ball + 1],
                 o[_SEEN + ball] - 1.0,
                 2 * low,
                 low * across,
@@ -79,7 +90,9 @@ def encode(
                 for k in range(PER_BALL):
                     u = ((nozzles_m[valve] - x) / pitch - (k - PER_BALL // 2) * KERNEL_SPACING) / KERNEL_WIDTH
                     if abs(u) < 4:
-                        out[STATE + (ball * PER_BALL + k) * VALVES + valve] = gain * math.exp(-u * u / 2)
+                        out[_FIRST_KERNEL + (ball * PER_BALL + k) * VALVES + valve] = gain * math.exp(
+                            -u * u / 2
+                        )
 
         if goal_ball >= 0:
             for axis in range(2):
@@ -92,7 +105,7 @@ def encode(
             for valve in range(VALVES):
                 opening = o[_ACTION + past * VALVES + valve]
                 for k in range(KERNELS):
-                    out[n + k] += opening * opening * out[STATE + k * VALVES + valve]
+                    out[n + k] += opening * opening * out[_FIRST_KERNEL + k * VALVES + valve]
                 out[n + KERNELS] += opening / 4
             n += KERNELS + 1
     return features

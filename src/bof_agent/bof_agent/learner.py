@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import mse_loss
 
 from bof_agent.mpo_loss import MIN_RAW_DUAL, mpo_loss
 from bof_agent.networks import Actor, Gaussian
@@ -35,7 +34,7 @@ class Evaluated(NamedTuple):
     next_features: Tensor
     target: Gaussian  # the target policy at the next states
     samples: Tensor  # [sample, state, dimension], drawn from it
-    q: Tensor  # [sample, state], by the target critic
+    q: Tensor  # [sample, state]: their merits, by the target critic
 
 
 class ActorCritic:
@@ -83,18 +82,18 @@ class ActorCritic:
         features, next_features = (self.actor.encode(x).to(self.device) for x in (observation, following))
         target = self.target_actor(next_features)
         samples = target.sample(self.preset.action_samples, self.generator)
-        q = self.target_critic(next_features, samples)  # serves both the bootstrap and the policy's loss
+        q, merits = self.target_critic.rank(next_features, samples)  # for the bootstrap and the policy
         value = torch.addcmul(reward.to(self.device), discount.to(self.device), q.mean(0))
         columns = [x.chunk(parts) for x in (features, action.to(self.device), value, next_features, *target)]
         return [
             Evaluated(x, a, v, next_x, Gaussian(mean, std), drawn, values)
             for x, a, v, next_x, mean, std, drawn, values in zip(
-                *columns, samples.chunk(parts, 1), q.chunk(parts, 1), strict=True
+                *columns, samples.chunk(parts, 1), merits.chunk(parts, 1), strict=True
             )
         ]
 
     def step(self, batch: Evaluated, improve_policy: bool = True) -> None:
-        loss = mse_loss(self.critic(batch.features, batch.action[None])[0], batch.value)
+        loss = self.critic.loss(batch.features, batch.action, batch.value, batch.next_features)
         self._statistics = {"critic_loss": loss, "q": batch.value, "std": batch.target.std}
         if improve_policy:
             policy_loss, statistics = self.policy_loss(batch)
@@ -127,6 +126,17 @@ class Mpo(ActorCritic):
         raw += [preset.initial_raw_alpha_std] * self.actor.action_size
         self.duals = torch.tensor(raw, device=self.device, requires_grad=True)
         self.optimisers["duals"] = Adam([self.duals], preset.dual_learning_rate)
+        self.averaged_actor = copy.deepcopy(self.actor).requires_grad_(False)
+        """The actor with the jitter of its last updates averaged out."""
+        self._average = flatten(self.averaged_actor.parameters())
+
+    def step(self, batch: Evaluated, improve_policy: bool = True) -> None:
+        super().step(batch, improve_policy)
+        window = min(1 + self.updates / 20, self.preset.averaged_updates)
+        self._average.lerp_(self.optimisers["actor"].weights, 1 / window)
+
+    def state(self) -> dict[str, Tensor]:
+        return super().state() | {"average": self._average}
 
     def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
         self.optimisers["duals"].weights.clamp_(min=MIN_RAW_DUAL)

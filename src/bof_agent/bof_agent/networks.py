@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import mse_loss, softplus
 
 from bof_agent.presets import Architecture
 
@@ -22,6 +22,18 @@ class Gaussian(NamedTuple):
         return torch.addcmul(self.mean, noise, self.std)
 
 
+class Critic(nn.Module):
+    """Maps features, and actions [sample, state, dimension], to values [sample, state]."""
+
+    def rank(self, features: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        """The values, and the merits by which to choose among a state's actions."""
+        values = self(features, actions)
+        return values, values
+
+    def loss(self, features: Tensor, action: Tensor, value: Tensor, next_features: Tensor) -> Tensor:
+        return mse_loss(self(features, action[None])[0], value)
+
+
 class Actor(nn.Module):
     """`actor(actor.encode(observations))` is a Gaussian over actions."""
 
@@ -31,8 +43,7 @@ class Actor(nn.Module):
         """The input [state, feature] of both the actor and its critic. Nothing in it is learned."""
         return observations
 
-    def new_critic(self) -> nn.Module:
-        """A module that maps features, and actions [sample, state, dimension], to values [sample, state]."""
+    def new_critic(self) -> Critic:
         raise NotImplementedError
 
 
@@ -73,11 +84,11 @@ class PlainActor(Actor):
         mean, raw_std = self.layers(features).chunk(2, -1)
         return Gaussian(mean, to_std(raw_std, self.architecture.initial_std))
 
-    def new_critic(self) -> nn.Module:
+    def new_critic(self) -> Critic:
         return PlainCritic(self.observation_size, self.action_size, self.architecture)
 
 
-class PlainCritic(nn.Module):
+class PlainCritic(Critic):
     def __init__(self, observation_size: int, action_size: int, architecture: Architecture) -> None:
         super().__init__()
         self.first = nn.Linear(observation_size + action_size, architecture.width)

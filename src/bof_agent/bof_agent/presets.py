@@ -15,7 +15,7 @@ class Architecture(Section):
     """`frames` sees and acts in the balls' frames. `plain` (ReLU) and `acme` suit any environment."""
     width: int = Field(64, ge=1, le=2048)
     depth: int = Field(2, ge=1, le=8)
-    initial_std: float = Field(0.5, gt=0)
+    initial_std: float = Field(0.4, gt=0)
     """In actions scaled to [-1, 1]."""
     noise_correlation: float = Field(0.5, ge=0, lt=1)
     """Of the exploration noise, from one step to the next."""
@@ -47,6 +47,8 @@ class Preset(Section):
     updates_per_draw: int = Field(5, ge=1)
     """Batches that are drawn from the replay buffer at once."""
     learning_rate: float = Field(2e-3, gt=0)
+    averaged_updates: int = Field(500, ge=1)
+    """The policy that acts is an average over the last twentieth of all updates, up to this many."""
     dual_learning_rate: float = Field(1e-2, gt=0)
     max_gradient_norm: float = Field(40.0, gt=0)
     initial_raw_temperature: float = -1.0
@@ -80,6 +82,7 @@ PRESETS = {
         learn_from_bursts=False,
         hindsight_share=0,
         swap_share=0,
+        averaged_updates=1,
     ),
 }
 

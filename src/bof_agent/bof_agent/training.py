@@ -114,7 +114,11 @@ class Training:
         """The content of a policy file. Weights that are not finite are refused."""
         version = self._first_version + self.learner.updates
         return dump_policy(
-            self.learner.actor, self.preset.architecture, self.settings.task, self.settings.rig, version
+            self.learner.averaged_actor,
+            self.preset.architecture,
+            self.settings.task,
+            self.settings.rig,
+            version,
         )
 
     def save(self) -> None:
@@ -158,7 +162,8 @@ class Training:
             raise BofError(f"{source} has other networks than the preset '{self.settings.preset}'")
         self.preset = self.preset.model_copy(update={"architecture": description.architecture})
         self._build()
-        tensor_file.restore(self.learner.actor.state_dict(), tensors, source)
+        for actor in (self.learner.actor, self.learner.averaged_actor):
+            tensor_file.restore(actor.state_dict(), tensors, source)
         self._first_version = description.version
 
     def _restore(self) -> None:
