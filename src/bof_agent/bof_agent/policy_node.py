@@ -205,7 +205,7 @@ class PolicyNode(RigNode):
         state = (
             "paused" if control.paused else "resting" if control.rest else self._inbox.refusal or "running"
         )
-        return Health(OK, state, values)
+        return Health(OK, "finished" if control.done else state, values)
 
     def close(self) -> None:
         self._control.pause(End.SHUTDOWN)
