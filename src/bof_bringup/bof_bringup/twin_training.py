@@ -87,7 +87,8 @@ def train(
     with ExitStack() as stack:
         stack.callback(os.close, folder.claim(settings, resume))
         settings = settings.model_copy(update={"first_episode": progress_of(folder)[0]})
-        folder.write_settings(settings)
+        if not resume:  # a refused resume leaves the folder as it was
+            folder.write_settings(settings)
         training = stack.enter_context(closing(Training(settings, folder, preset)))
         if updates_per_step not in (None, training.preset.updates_per_step):
             raise BofError(
@@ -95,6 +96,8 @@ def train(
             )
         if training.steps > steps:
             raise BofError(f"{folder.path} already has {training.steps:,} steps: ask for more to go on")
+        folder.write_settings(settings)
+        training.save()  # so that a resume finds the first policy and the ratio, however early the kill
         writer = stack.enter_context(bag.BagWriter(folder.bag, settings))
         with closing(TwinRun(settings, training, writer.add_steps)) as run:
             saved_s = time.monotonic()

@@ -1,0 +1,158 @@
+"""How many steps each learner needs to reach a task's threshold on the twin.
+
+    python benchmarks/learning.py run [--task T]... [--learner L]... [--seed S]... [--rig NAME] [--ratio R]
+    python benchmarks/learning.py show
+
+Each finished curve is stored in learning.json and is not run again, so `run` can be stopped at any time.
+A peer stops once it has had `--ratio` times the median steps of `default`. TQC and CrossQ need sb3-contrib.
+"""
+
+import json
+import math
+import statistics
+import time
+from contextlib import closing
+from itertools import product
+from pathlib import Path
+
+import click
+import torch
+from learning_peers import LEARNERS
+
+from bof_core.files import write_atomically
+from bof_core.rig import Rig
+from bof_core.task import TASKS, load_task
+from bof_sim.rollouts import scores
+
+RESULTS = Path(__file__).with_suffix(".json")
+FIGURE = Path(__file__).parents[1] / "docs/img/learning-curves.png"
+
+THRESHOLDS = {"hover": 0.71, "rearrange": 0.88, "stack": 0.21, "reach": 0.45, "hover-center": 0.40}
+"""90% of each script's score, from learning_baselines.py."""
+SEEDS = (101, 102, 103)
+"""No setting was tuned on these."""
+TEST_EPISODES = {"hover": 8, "hover-center": 12, "stack": 12, "rearrange": 16, "reach": 24}
+AIMED_RATIO = {"paper": 10}
+
+GAINS = Rig().twin.nozzle_gains
+RIGS = {
+    "standard": Rig(),
+    "weak-jets": Rig(twin={"jet_momentum_n": 0.8 * Rig().twin.jet_momentum_n}),
+    "dead-nozzle": Rig(twin={"nozzle_gains": (*GAINS[:3], 0, *GAINS[4:])}),
+    "late-camera": Rig(twin={"camera_delay_s": 2 * Rig().twin.camera_delay_s}),
+}
+
+
+def checkpoints(limit):
+    """Every 250 steps at first, then about every 25%."""
+    steps = 0
+    while steps < limit:
+        yield steps
+        steps += 500 if steps == 0 else max(250, steps // 1000 * 250)
+    yield limit
+
+
+def curve(name, task_name, rig, seed, limit, threshold):
+    """Rows of (policy's steps, rig's steps, CPU seconds, score), until the threshold or the limit."""
+    task, control, rows, cpu_s = load_task(task_name), rig.control, [], 0.0
+    tests = range(2_000_000, 2_000_000 + TEST_EPISODES[task_name])
+    with closing(LEARNERS[name](task, rig, seed)) as learner:
+        for steps in checkpoints(limit):
+            if rows:
+                start_s = time.process_time()
+                learner.advance(steps - rows[-1][0])
+                cpu_s += time.process_time() - start_s
+            bursts = math.ceil(steps / control.episode_steps) * control.reset_steps
+            score = float(scores(task, rig, learner.act, tests).mean())
+            rows.append([steps, steps + bursts, round(cpu_s, 1), round(score, 3)])
+            if score >= threshold:
+                break
+    return rows
+
+
+def read():
+    return json.loads(RESULTS.read_text()) if RESULTS.exists() else {"format_version": 1, "curves": {}}
+
+
+def grouped():
+    groups = {}
+    for key, rows in read()["curves"].items():
+        task, rig, learner, _ = key.split("/")
+        groups.setdefault((task, rig, learner), []).append(rows)
+    return dict(sorted(groups.items(), key=lambda item: (*item[0][:2], list(LEARNERS).index(item[0][2]))))
+
+
+@click.group(help=__doc__)
+def main():
+    torch.set_num_threads(1)
+
+
+@main.command()
+@click.option("--task", "tasks", multiple=True, type=click.Choice(TASKS), default=list(THRESHOLDS))
+@click.option("--learner", "names", multiple=True, type=click.Choice(list(LEARNERS)), default=list(LEARNERS))
+@click.option("--seed", "seeds", multiple=True, type=int, default=SEEDS)
+@click.option("--rig", "rigs", multiple=True, type=click.Choice(list(RIGS)), default=["standard"])
+@click.option("--ratio", type=float, help="[default: 10 for paper, else 4]")
+@click.option("--limit", default=100_000, help="The most steps that `default` gets.")
+def run(tasks, names, seeds, rigs, ratio, limit):
+    for task, rig, name, seed in product(tasks, rigs, names, seeds):
+        steps, key = limit, f"{task}/{rig}/{name}/{seed}"
+        if name != "default":
+            ours = grouped().get((task, rig, "default"))
+            if not ours:
+                raise click.UsageError(f"run `default` on {task} first")
+            steps = round(
+                statistics.median(rows[-1][1] for rows in ours) * (ratio or AIMED_RATIO.get(name, 4))
+            )
+            steps = math.ceil(steps / (1 + Rig().control.reset_steps / Rig().control.episode_steps) / 50) * 50
+        stored = read()["curves"].get(key)
+        if stored and (stored[-1][3] >= THRESHOLDS[task] or stored[-1][0] >= steps):
+            continue
+        rows = curve(name, task, RIGS[rig], seed, steps, THRESHOLDS[task])
+        results = read()
+        results["curves"][key] = rows
+        write_atomically(RESULTS, json.dumps(results).replace(']], "', ']],\n"').encode() + b"\n")
+        print(key, *(f"{row[0]}:{row[3]}" for row in rows), f"{rows[-1][2]} s", flush=True)
+
+
+@main.command()
+def show():
+    """Prints the table, and draws the curves."""
+    print("| Task | Twin | Learner | Seeds | Rig steps: median (range) | CPU s | Score: first, last |")
+    print("| --- " * 7 + "|")
+    for (task, rig, name), curves in grouped().items():
+        # A curve that was stopped needs more than any that arrived.
+        ends = sorted((rows[-1][3] < THRESHOLDS[task], rows[-1][1], rows[-1][2]) for rows in curves)
+        low, middle, high = (f"{'> ' * ends[i][0]}{ends[i][1]:,}" for i in (0, len(ends) // 2, -1))
+        first, last = (statistics.median(rows[i][3] for rows in curves) for i in (0, -1))
+        stopped, _, cpu_s = ends[len(ends) // 2]
+        steps = middle if low == high else f"{middle} ({low} to {high})"
+        print(
+            f"| {task} | {rig} | {name} | {len(curves)} | {steps} | {'> ' * stopped}{cpu_s:.0f} | {first:.2f}, {last:.2f} |"
+        )
+    draw()
+
+
+def draw():
+    from matplotlib.figure import Figure
+
+    groups = {(task, name): curves for (task, rig, name), curves in grouped().items() if rig == "standard"}
+    tasks = [task for task in THRESHOLDS if (task, "default") in groups]
+    figure, lines = Figure(figsize=(3 * len(tasks) + 1, 3.6), layout="constrained"), {}
+    panels = dict(zip(tasks, figure.subplots(1, len(tasks), squeeze=False, sharey=True)[0], strict=True))
+    for (task, name), curves in groups.items():
+        for rows in curves:
+            colour = f"C{list(LEARNERS).index(name)}"
+            (lines[name],) = panels[task].plot(
+                [row[1] / 1000 for row in rows], [row[3] for row in rows], colour, lw=1.2
+            )
+    for task, panel in panels.items():
+        panel.axhline(THRESHOLDS[task], color="grey", ls="--", lw=1)
+        panel.set(title=task, xlabel="thousands of rig steps", ylim=(0, 1))
+    panels[tasks[0]].set_ylabel("score on the twin")
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=len(lines), frameon=False)
+    figure.savefig(FIGURE, dpi=80)
+
+
+if __name__ == "__main__":
+    main()
