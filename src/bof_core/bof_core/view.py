@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bof_core.errors import BofError
 from bof_core.rig import Rig
 from bof_core.rig.box import Box
 from bof_core.rig.camera import Calibration, Camera
@@ -31,7 +32,12 @@ class View:
     def __init__(self, calibration: Calibration, box: Box) -> None:
         self.calibration, self.box = calibration, box
         self.corners_m = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * (box.width_m, box.height_m)
-        self.homography = homography(self.corners_m, self.undistort(calibration.corners_px))
+        straightened = self.undistort(calibration.corners_px)
+        if not np.allclose(self.distort(straightened), calibration.corners_px, atol=0.5):
+            raise BofError(
+                "the lens's distortion cannot be undone at the box's corners: calibrate the lens again"
+            )
+        self.homography = homography(self.corners_m, straightened)
         """From the box frame to undistorted pixels."""
         self._inverse = np.linalg.inv(self.homography)
 
@@ -64,7 +70,7 @@ class View:
         if lens is None:
             return pixel
         point = target = _complex((pixel - lens.centre_px) / lens.focal_px)
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             for _ in range(50):
                 radial, tangential = _distortion(point, lens.distortion)
                 point, previous = (target - tangential) / radial, point

@@ -62,7 +62,7 @@ def calibrate(
     """`corners_px` may be in any order. `balls_px` points at balls of unusual colours in the first frame."""
     if len({frame.pixels.shape[:2] for frame in frames}) > 1:
         raise BofError("the frames differ in size")
-    pictures = [to_rgb(frame.pixels, frame.encoding) for frame in frames]
+    pictures = [to_rgb(frame.pixels, frame.encoding) for frame in frames[:: -(-len(frames) // 5)]]
     height, width = pictures[0].shape[:2]
     still = np.partition(pictures, len(pictures) // 2, axis=0)[len(pictures) // 2]
     found = [Detector().find(frame.pixels, frame.encoding) for frame in frames]
@@ -77,8 +77,9 @@ def calibrate(
         return View(yamlfile.validate(data, Calibration, "the calibration"), box)
 
     if corners_px is None:
-        whole = view_with(np.array([(0, 1), (1, 1), (1, 0), (0, 0)]) * (width - 1, height - 1))
-        corners_px = _corners(whole, still, found)
+        # Of this view only the lens is used.
+        lens_only = view_with(np.array([(1, 2), (2, 2), (2, 1), (1, 1)]) * (width / 3, height / 3))
+        corners_px = _corners(lens_only, still, found)
     view = view_with(_upright(corners_px))
     found = [Detector(view).find(frame.pixels, frame.encoding) for frame in frames]
     _check_balls(view, found)
@@ -87,8 +88,7 @@ def calibrate(
         if box.width_m == box.height_m and _on_floor(turned, found) and not _on_floor(view, found):
             view = turned
             break
-    everywhere = [disc for discs in found for disc in discs]
-    landmarks = take_landmarks(view, still, "rgb8", everywhere if len(frames) < 3 else _lingering(found))
+    landmarks = take_landmarks(view, still, "rgb8", _lingering(found))
     return view.calibration.model_copy(update={"landmarks": landmarks})
 
 
@@ -108,20 +108,20 @@ def _colours(found: list[Found], picture: Pixels, balls_px: Mapping[str, tuple[f
     return yamlfile.validate(colours, Colours, "the balls' colours").model_dump()
 
 
-def _corners(whole: View, picture: Pixels, found: list[Found]) -> Points:
+def _corners(view: View, picture: Pixels, found: list[Found]) -> Points:
     discs = np.array([disc[:3] for discs in found for disc in discs if disc]).reshape(-1, 3)
     if not len(discs):
         raise BofError("no ball of an ordinary colour shows the box's size: give its corners with --corners")
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-    centres, radii = whole.undistort(discs[:, :2]), discs[:, 2]
-    if whole.calibration.lens:
-        where = whole.distort(np.moveaxis(np.indices(grey.shape)[::-1], 0, -1)).astype(np.float32)
+    centres, radii = view.undistort(discs[:, :2]), discs[:, 2]
+    if view.calibration.lens:
+        where = view.distort(np.moveaxis(np.indices(grey.shape)[::-1], 0, -1)).astype(np.float32)
         grey = cv2.remap(
             grey, where[..., 0], where[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
         )
-        rims = whole.undistort(discs[:, None, :2] + radii[:, None, None] * np.eye(2))
+        rims = view.undistort(discs[:, None, :2] + radii[:, None, None] * np.eye(2))
         radii = np.linalg.norm(rims - centres[:, None], axis=-1)
-    return whole.distort(find_corners(np.asarray(grey), centres, float(np.median(radii)), whole.box))
+    return view.distort(find_corners(np.asarray(grey), centres, float(np.median(radii)), view.box))
 
 
 def _upright(corners_px: Points) -> Points:

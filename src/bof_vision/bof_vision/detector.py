@@ -66,7 +66,9 @@ class Detector:
 
     def find(self, pixels: Pixels, encoding: str = "rgb8") -> Found:
         """The balls in a frame of bytes, whose encoding is named as in sensor_msgs/Image."""
-        planes, data = layout(pixels.shape, encoding), pixels.reshape(-1)
+        if pixels.dtype != np.uint8:
+            raise BofError(f"a frame holds bytes, not {pixels.dtype}")
+        planes, data = layout(pixels.shape, encoding), pixels.ravel()
         cell, columns, rows = planes[:3]
 
         def search(
@@ -134,4 +136,4 @@ def _likeliest_set(candidates: list[list[Disc]]) -> Found:
         return not radii or max(radii) <= SAME_SIZE * min(radii)
 
     shortlists = [[*sorted(discs, key=worth)[-8:], None] for discs in candidates]
-    return max(filter(alike, itertools.product(*shortlists)), key=lambda discs: sum(map(worth, discs)))
+    return list(max(filter(alike, itertools.product(*shortlists)), key=lambda discs: sum(map(worth, discs))))

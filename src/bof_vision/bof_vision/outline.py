@@ -66,10 +66,10 @@ def _cast(
     work: Floats,
 ) -> None:
     """`span` is where the samples start, their spacing and their count, and which rays are cast."""
-    start, step, count, every = span
+    nearest, step, count, every = span
     ray, foreign, beyond = work[0], work[1], work[2]
     for n in range(0, RAYS, every):
-        read = 0
+        read, start = 0, nearest + (n * 0.382 % 1 - 0.5) * step  # staggered, so that rounding averages out
         while read < count:
             distance = start + read * step
             r, g, b = colour_at(data, layout, centre + complex(distance * _COS[n], distance * _SIN[n]))

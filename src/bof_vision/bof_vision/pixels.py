@@ -48,7 +48,7 @@ def reduced_rgb(pixels: Pixels, encoding: str, max_width_px: int) -> tuple[Pixel
     """A cheap small copy, and the whole factor by which it is smaller."""
     cell, columns, rows, column_bytes, row_bytes, *planes = layout(pixels.shape, encoding)
     step = -(-columns // max_width_px)
-    flat = pixels.reshape(-1)
+    flat = pixels.ravel()
     shape, strides = (max(rows // step, 1), columns // step), (row_bytes * step, column_bytes * step)
     middle = (min(step, rows) - 1) // 2 * row_bytes + (step - 1) // 2 * column_bytes
     views = [np.lib.stride_tricks.as_strided(flat[first + middle :], shape, strides) for first in planes[::3]]
