@@ -93,7 +93,7 @@ def calibrate(
 
 
 def _colours(found: list[Found], picture: Pixels, balls_px: Mapping[str, tuple[float, float]]) -> dict:
-    colours = {}
+    colours: dict[str, list[int]] = {}
     for ball, discs in zip(BALLS, zip(*found, strict=True), strict=True):
         if ball in balls_px:
             u, v = balls_px[ball]

@@ -136,4 +136,5 @@ def _likeliest_set(candidates: list[list[Disc]]) -> Found:
         return not radii or max(radii) <= SAME_SIZE * min(radii)
 
     shortlists = [[*sorted(discs, key=worth)[-8:], None] for discs in candidates]
-    return list(max(filter(alike, itertools.product(*shortlists)), key=lambda discs: sum(map(worth, discs))))
+    sets = [list(discs) for discs in itertools.product(*shortlists) if alike(discs)]
+    return max(sets, key=lambda discs: sum(map(worth, discs)))

@@ -1,5 +1,8 @@
 """What the detector's compiled stages share: reading colours between pixels, hue, and a small solver."""
 
+import functools
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -11,11 +14,13 @@ Probe = tuple[complex, complex, complex]
 """Weights of red, green and blue. The sum's real part is the amount of a ball's colour, 1 on the ball and 0
 on its backdrop; the imaginary part is the amount of any other colour."""
 
-_OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-stage = njit(**_OPTIONS)
-kernel = njit(**_OPTIONS, _nrt=False)
+_compiled: Any = functools.partial(
+    njit, fastmath=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+stage = _compiled()
+kernel = _compiled(_nrt=False)
 """For functions that allocate nothing, and so need not count references to their arrays."""
-_inlined = njit(**_OPTIONS, _nrt=False, forceinline=True)
+_inlined = _compiled(_nrt=False, forceinline=True)
 
 
 @_inlined

@@ -201,7 +201,7 @@ def fit_outline(
 ) -> tuple[complex, float, float, complex]:
     """From a guess: the centre, the radius, the support (0 if it is no ball), and half its blur's path."""
     rays, work, fit, system = np.empty((5, RAYS)), np.empty((3, SAMPLES)), np.empty(5), np.empty((5, 6))
-    slack, support = 0.15 * layout[0], 0.0
+    slack, support, settled = 0.15 * layout[0], 0.0, False
     for attempt in range(4):
         # The first look is wide and sparse. Later ones start from the circle, and stay close to it.
         span = (0.45 * radius, 0.06 * radius, 21, 1) if attempt else (0.0, 0.096 * radius, SAMPLES, 2)
@@ -217,7 +217,7 @@ def fit_outline(
         centre, radius = centre + shift, size
         if attempt and settled:
             break
-    if support == 0 or not 0.95 * least <= radius <= 1.05 * most:
+    if support == 0 or not settled or not 0.95 * least <= radius <= 1.05 * most:
         return centre, radius, 0.0, 0j
     pull, sweep = _softness(rays)
     return centre - pull, radius, support, sweep

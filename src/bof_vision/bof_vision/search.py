@@ -18,6 +18,10 @@ SIZE_RANGE = (0.8, 1.14)
 """A ball's radius, against the expected one."""
 BLURRED = 0.26
 """The half path, in radii, from which an outline is too soft to go by alone."""
+MIN_FILL = 0.27
+SPECK_PX = 20.0
+MAX_SPECKLE, MAX_FAINTNESS = 0.019, 0.017
+"""For each pixel of radius up to SPECK_PX. Specks of noise are round too, but faint and among their like."""
 PAINTED = 1.5
 """The ratio of a backdrop's strongest colour to its weakest, from which it is taken to be painted."""
 NOISE = 3.0
@@ -25,11 +29,11 @@ NOISE = 3.0
 
 
 @kernel
-def _median(values: Floats) -> float:
+def _ranked(values: Floats, rank: int) -> float:
     for i in range(1, len(values)):
         while i and values[i - 1] > values[i]:
             values[i - 1], values[i], i = values[i], values[i - 1], i - 1
-    return values[len(values) // 2]
+    return values[rank]
 
 
 @kernel
@@ -44,7 +48,8 @@ def _balance(
             work[0, count], work[1, count], count = (g + 10) / (r + 10), (g + 10) / (b + 10), count + 1
     if count < 4:
         return 1.0, 1.0
-    return min(max(_median(work[0][:count]), 0.6), 1.7), min(max(_median(work[1][:count]), 0.6), 1.7)
+    red, blue = _ranked(work[0][:count], count // 2), _ranked(work[1][:count], count // 2)
+    return min(max(red, 0.6), 1.7), min(max(blue, 0.6), 1.7)
 
 
 @kernel
@@ -70,6 +75,25 @@ def _mean_colour(
         weight = max(colour.real - abs(colour.imag), 0.0) * (r >= 0)
         red, green, blue, total = red + weight * r, green + weight * g, blue + weight * b, total + weight
     return red / total, green / total, blue / total
+
+
+@kernel
+def _stands_out(
+    data: Pixels, layout: Layout, probe: Probe, noise: float, centre: complex, radius: float, work: Floats
+) -> bool:
+    """Whether the colour fills the disc and not its surroundings, and it is no mere speck."""
+    fill, count, previous = 0.0, 0, 0j
+    for n in range(RAYS):
+        r, g, b = colour_at(data, layout, centre + (0.35 + 0.15 * (n % 4)) * radius * DIRECTIONS[n])
+        fill += min(max(amount(probe, r, g, b).real, 0.0), 1.0) * (r >= 0)
+        r, g, b = colour_at(data, layout, centre + (1.5 + 0.3 * (n % 3)) * radius * DIRECTIONS[7 * n % RAYS])
+        if r >= 0:
+            colour = amount(probe, r, g, b)
+            fill -= min(max(colour.real, 0.0), 1.0)
+            work[0, count], count, previous = abs(colour - previous), count + 1, colour
+    speckle = _ranked(work[0][:count], count // 4) if count else 0.0  # other balls may fill much of the ring
+    speck = radius < SPECK_PX and (speckle > MAX_SPECKLE * radius or noise > MAX_FAINTNESS * radius)
+    return fill > MIN_FILL * RAYS and not speck
 
 
 def _compile(digest: int) -> Callable[..., Floats]:
@@ -121,8 +145,10 @@ def _compile(digest: int) -> Callable[..., Floats]:
             tint = 0.1 if painted else 0.5
             if max(r, g, b) < 1 or ball_of_hue[hue_deg(r * red_gain**tint, g, b * blue_gain**tint)] != ball:
                 continue
+            probe, noise = _probe(red_gain, blue_gain, r, g, b)
+            if not _stands_out(data, layout, probe, noise / support, centre, radius, work):
+                continue
             if abs(sweep) > max(BLURRED * radius, 3.0 * layout[0]):
-                probe, noise = _probe(red_gain, blue_gain, r, g, b)
                 centre, radius = fit_blur(data, layout, probe, noise, centre, radius, sweep, known)
             for column, value in enumerate((ball, centre.real, centre.imag, radius, r, g, b, support)):
                 discs[found, column] = value

@@ -90,6 +90,14 @@ def test_nothing_but_a_ball_is_reported(draw):
     assert Detector().find(picture) == [None] * 3
 
 
+@pytest.mark.parametrize("noise", [8, 20, 50])
+def test_noise_is_no_ball(draw, mosaic, noise):
+    picture = draw([], noise=noise, backdrop=(90, 90, 90))
+    assert Detector().find(picture) == Detector().find(mosaic(picture), "bayer_rggb8") == [None] * 3
+    speckled = cv2.imdecode(cv2.imencode(".jpg", to_rgb(mosaic(picture), "bayer_rggb8"))[1], cv2.IMREAD_COLOR)
+    assert Detector().find(speckled) == [None] * 3
+
+
 def test_a_lamp_or_a_reflection_does_not_stand_in_for_a_ball(draw):
     picture = draw([(500, 400)], 5, shades=[GREEN], noise=0)
     picture = draw([(150, 300)], backdrop=picture, shades=[(215, 180, 140)], noise=0)
