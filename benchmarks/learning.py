@@ -44,7 +44,7 @@ RIGS = {
 
 
 def checkpoints(limit):
-    """Every 250 steps at first, then about every 25%."""
+    """At 500 steps, then every 250, and later about every 25%."""
     steps = 0
     while steps < limit:
         yield steps
@@ -127,9 +127,8 @@ def show():
         first, last = (statistics.median(rows[i][3] for rows in curves) for i in (0, -1))
         stopped, _, cpu_s = ends[len(ends) // 2]
         steps = middle if low == high else f"{middle} ({low} to {high})"
-        print(
-            f"| {task} | {rig} | {name} | {len(curves)} | {steps} | {'> ' * stopped}{cpu_s:.0f} | {first:.2f}, {last:.2f} |"
-        )
+        cpu = f"{'> ' * stopped}{cpu_s:.0f}"
+        print(f"| {task}", rig, name, len(curves), steps, cpu, f"{first:.2f}, {last:.2f} |", sep=" | ")
     draw()
 
 

@@ -16,7 +16,7 @@ CLOSED_BIAS = -0.6
 """Valves start mostly closed, since each open one takes pressure from the others."""
 HEAD = 32
 KICK_WEIGHT = 36.0
-VALUE_SHARE = 0.5
+VALUE_SHARE = 0.2
 """Of an action's value in its merit: it covers what kicks do not, such as saving air."""
 
 # Adam moves all weights alike, so these gains set how fast each path learns.
@@ -76,12 +76,16 @@ class FramesCritic(Critic):
     """
 
     own: Tensor
+    counted: Tensor
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         # A ball's kick is linear in what its own kernels feel, the sum of openings and a constant.
         own = [[*range(b * PER_BALL, (b + 1) * PER_BALL), KERNELS, KERNELS + 1] for b in range(len(BALLS))]
         self.register_buffer("own", torch.tensor(own).repeat_interleave(2, 0), persistent=False)
+        # What a distractor's velocity is worth is too slight to measure, so its kicks do not count.
+        counted = torch.tensor([float(ball in architecture.balls) for ball in BALLS]).repeat_interleave(2)
+        self.register_buffer("counted", counted, persistent=False)
         self._outputs = [HEAD, HEAD, 1, self.own.numel()]
         last = nn.Linear(architecture.width, sum(self._outputs))
         self.trunk, self.action = _network(architecture, last), nn.Linear(KERNELS + 2, HEAD, bias=False)
@@ -101,7 +105,7 @@ class FramesCritic(Critic):
         with torch.enable_grad():
             state = state.detach().requires_grad_()
             (slopes,) = torch.autograd.grad(self._heads(state, felt.detach().mean(1, True))[0].sum(), state)
-        worth = (slopes[:, VELOCITIES, None] * response).flatten(1)
+        worth = ((slopes[:, VELOCITIES] * self.counted)[..., None] * response).flatten(1)
         worth = torch.zeros_like(felt[:, 0]).index_add_(1, self.own.flatten(), worth)
         return values, VALUE_SHARE * values + torch.bmm(worth[:, None], felt.mT).squeeze(1).T
 

@@ -21,6 +21,8 @@ GENERAL = Preset(
     initial_raw_alpha_mean=1,
     epsilons=Epsilons(temperature=0.1, mean=0.01),
     action_samples=16,
+    mirrored_samples=False,
+    target_period=10,
 )
 """A start for small problems. Change it with `GENERAL.model_copy(update=...)`."""
 

@@ -81,7 +81,7 @@ class ActorCritic:
         observation, action, reward, discount, following = map(torch.from_numpy, batch)
         features, next_features = (self.actor.encode(x).to(self.device) for x in (observation, following))
         target = self.target_actor(next_features)
-        samples = target.sample(self.preset.action_samples, self.generator)
+        samples = target.sample(self.preset.action_samples, self.generator, self.preset.mirrored_samples)
         q, merits = self.target_critic.rank(next_features, samples)  # for the bootstrap and the policy
         value = torch.addcmul(reward.to(self.device), discount.to(self.device), q.mean(0))
         columns = [x.chunk(parts) for x in (features, action.to(self.device), value, next_features, *target)]

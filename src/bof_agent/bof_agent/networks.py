@@ -16,9 +16,12 @@ class Gaussian(NamedTuple):
     mean: Tensor
     std: Tensor
 
-    def sample(self, count: int, generator: torch.Generator) -> Tensor:
-        """Actions [count, state, dimension], not clipped."""
-        noise = torch.randn((count, *self.mean.shape), generator=generator).to(self.mean.device)
+    def sample(self, count: int, generator: torch.Generator, mirrored: bool = False) -> Tensor:
+        """Actions [count, state, dimension], not clipped. Mirrored ones come in pairs about the mean."""
+        drawn = (count + 1) // 2 if mirrored else count
+        noise = torch.randn((drawn, *self.mean.shape), generator=generator).to(self.mean.device)
+        if mirrored:
+            noise = torch.cat([noise, -noise])[:count]
         return torch.addcmul(self.mean, noise, self.std)
 
 

@@ -40,13 +40,15 @@ class Preset(Section):
     n_step: int = Field(3, ge=1)
     batch_size: int = Field(128, ge=1)
     action_samples: int = Field(12, ge=2)
+    mirrored_samples: bool = True
+    """Opposite samples cancel, so that chance alone does not move the policy's mean."""
     updates_per_step: float = Field(0.5, gt=0)
     warmup_steps: int = Field(200, ge=1)
     """Steps before the first update."""
-    target_period: int = Field(10, ge=1)
+    target_period: int = Field(5, ge=1)
     updates_per_draw: int = Field(5, ge=1)
     """Batches that are drawn from the replay buffer at once."""
-    learning_rate: float = Field(2e-3, gt=0)
+    learning_rate: float = Field(3e-3, gt=0)
     averaged_updates: int = Field(500, ge=1)
     """The policy that acts is an average over the last twentieth of all updates, up to this many."""
     dual_learning_rate: float = Field(1e-2, gt=0)
@@ -71,6 +73,7 @@ PRESETS = {
         n_step=5,
         batch_size=256,
         action_samples=20,
+        mirrored_samples=False,
         updates_per_step=0.25,
         warmup_steps=1000,
         target_period=100,
