@@ -32,7 +32,7 @@ THRESHOLDS = {"hover": 0.71, "rearrange": 0.88, "stack": 0.21, "reach": 0.45, "h
 SEEDS = (101, 102, 103)
 """No setting was tuned on these."""
 TEST_EPISODES = {"hover": 8, "hover-center": 12, "stack": 12, "rearrange": 16, "reach": 24}
-AIMED_RATIO = {"paper": 10}
+AIMED_RATIO = {"paper": 10, "paper-our-ratio": 10}
 
 GAINS = Rig().twin.nozzle_gains
 RIGS = {

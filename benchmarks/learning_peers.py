@@ -23,9 +23,7 @@ class Ours:
     def __init__(self, preset_name, task, rig, seed, **changes):
         self._folder = tempfile.TemporaryDirectory()
         settings = RunSettings(task=task, rig=rig, rig_kind="twin", seed=seed, preset=preset_name)
-        preset = load_preset(preset_name, task).model_copy(
-            update={"updates_per_step": DEFAULT.updates_per_step} | changes
-        )
+        preset = load_preset(preset_name, task).model_copy(update=changes)
         self._training = Training(settings, RunFolder(Path(self._folder.name)), preset)
         self._run = TwinRun(settings, self._training, lambda steps: None)
         self.advance = self._run.advance
@@ -130,6 +128,7 @@ def sac_with_kernels(task, rig, seed):
 LEARNERS = {
     "default": lambda *run: Ours("default", *run),
     "paper": lambda *run: Ours("paper", *run),
+    "paper-our-ratio": lambda *run: Ours("paper", *run, updates_per_step=DEFAULT.updates_per_step),
     "sac": lambda *run: Sb3("SAC", *run),
     "tqc": lambda *run: Sb3("TQC", *run),
     "crossq": lambda *run: Sb3("CrossQ", *run),

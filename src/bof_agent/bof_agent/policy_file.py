@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from pydantic import Field
 from torch import Tensor
 
@@ -35,15 +36,15 @@ class PolicyDescription(Section):
 
     def check_fits(self, task: Task, rig: Rig, source: str) -> None:
         """A policy may be tried on any task, so long as it sees what it was trained to see."""
-        for what, trained, here in [
-            ("observation layout", self.observation, observation.LAYOUT),
-            ("control rate (Hz)", self.rate_hz, rig.control.rate_hz),
-            *(
-                (f"box.{name}", getattr(self.box, name), getattr(rig.box, name))
-                for name in ("width_m", "height_m", "nozzles_m")
-            ),
-        ]:
-            if trained != here:
+        if self.observation != observation.LAYOUT:
+            raise BofError(f"{source} expects another observation layout: {self.observation}")
+        sizes = [
+            (f"box.{n}", getattr(self.box, n), getattr(rig.box, n))
+            for n in ("width_m", "height_m", "nozzles_m")
+        ]
+        for what, trained, here in [("control rate (Hz)", self.rate_hz, rig.control.rate_hz), *sizes]:
+            if not np.allclose(trained, here, rtol=0.02, atol=0):  # measuring the box again makes no new rig
+                trained, here = np.round([trained, here], 4).tolist()
                 raise BofError(f"{source} does not fit this rig: its {what} is {trained}, not {here}")
         if self.has_goal != (task.goal is not None):
             with_goal, without = (self.task, task.name) if self.has_goal else (task.name, self.task)

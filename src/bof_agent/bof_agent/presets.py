@@ -13,11 +13,11 @@ from bof_core.yamlfile import Section
 class Architecture(Section):
     kind: Literal["frames", "plain", "acme"] = "frames"
     """`frames` sees and acts in the balls' frames. `plain` (ReLU) and `acme` suit any environment."""
-    width: int = Field(64, ge=1, le=2048)
-    depth: int = Field(2, ge=1, le=8)
-    initial_std: float = Field(0.4, gt=0)
+    width: int = Field(default=64, ge=1, le=2048)
+    depth: int = Field(default=2, ge=1, le=8)
+    initial_std: float = Field(default=0.4, gt=0)
     """In actions scaled to [-1, 1]."""
-    noise_correlation: float = Field(0.5, ge=0, lt=1)
+    noise_correlation: float = Field(default=0.5, ge=0, lt=1)
     """Of the exploration noise, from one step to the next."""
     balls: tuple[Ball, ...] = BALLS
     """Those that the reward depends on. `frames` starts with less attention on the others."""
@@ -27,40 +27,41 @@ class Architecture(Section):
 class Epsilons(Section):
     """MPO's bounds on the KL divergence: of the E-step, and of each dimension in the M-step."""
 
-    temperature: float = Field(0.4, gt=0)
-    penalty: float = Field(1e-3, gt=0)
-    mean: float = Field(0.05, gt=0)
-    std: float = Field(1e-5, gt=0)
+    temperature: float = Field(default=0.4, gt=0)
+    penalty: float = Field(default=1e-3, gt=0)
+    mean: float = Field(default=0.05, gt=0)
+    std: float = Field(default=1e-5, gt=0)
 
 
 class Preset(Section):
     architecture: Architecture = Architecture()
     epsilons: Epsilons = Epsilons()
-    discount: float = Field(0.95, gt=0, le=1)
-    n_step: int = Field(3, ge=1)
-    batch_size: int = Field(128, ge=1)
-    action_samples: int = Field(12, ge=2)
+    discount: float = Field(default=0.95, gt=0, le=1)
+    n_step: int = Field(default=3, ge=1)
+    """The `frames` critic also looks for an action's kick this many steps on, which suits 3."""
+    batch_size: int = Field(default=128, ge=1)
+    action_samples: int = Field(default=12, ge=2)
     mirrored_samples: bool = True
     """Opposite samples cancel, so that chance alone does not move the policy's mean."""
-    updates_per_step: float = Field(0.5, gt=0)
-    warmup_steps: int = Field(200, ge=1)
+    updates_per_step: float = Field(default=0.5, gt=0)
+    warmup_steps: int = Field(default=200, ge=1)
     """Steps before the first update."""
-    target_period: int = Field(5, ge=1)
-    updates_per_draw: int = Field(5, ge=1)
+    target_period: int = Field(default=5, ge=1)
+    updates_per_draw: int = Field(default=5, ge=1)
     """Batches that are drawn from the replay buffer at once."""
-    learning_rate: float = Field(3e-3, gt=0)
-    averaged_updates: int = Field(500, ge=1)
+    learning_rate: float = Field(default=3e-3, gt=0)
+    averaged_updates: int = Field(default=500, ge=1)
     """The policy that acts is an average over the last twentieth of all updates, up to this many."""
-    dual_learning_rate: float = Field(1e-2, gt=0)
-    max_gradient_norm: float = Field(40.0, gt=0)
+    dual_learning_rate: float = Field(default=1e-2, gt=0)
+    max_gradient_norm: float = Field(default=40.0, gt=0)
     initial_raw_temperature: float = -1.0
     initial_raw_alpha_mean: float = -1.0
     initial_raw_alpha_std: float = 100.0
-    replay_capacity: int = Field(1_000_000, ge=2)
+    replay_capacity: int = Field(default=1_000_000, ge=2)
     learn_from_bursts: bool = True
-    hindsight_share: float = Field(0.8, ge=0, le=1)
+    hindsight_share: float = Field(default=0.8, ge=0, le=1)
     """The share of sampled steps that get another goal, in a task that has one."""
-    swap_share: float = Field(0.8, ge=0, le=1)
+    swap_share: float = Field(default=0.8, ge=0, le=1)
     """The share of sampled steps in which the balls' colours are shuffled."""
 
 

@@ -88,7 +88,7 @@ class Offset(_BallTerm):
     term: Literal["offset"]
     other: Ball
     axis: Literal["x", "y"]
-    distance_m: float = Field(0, ge=-3, le=3)
+    distance_m: float = Field(default=0, ge=-3, le=3)
     scale_m: Scale = 0.05
 
     @property

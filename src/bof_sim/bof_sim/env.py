@@ -19,7 +19,7 @@ Vector = NDArray[np.float32]
 Outcome = tuple[Vector, float, bool, bool, dict[str, Any]]
 
 
-def spaces() -> tuple[gymnasium.spaces.Box, gymnasium.spaces.Box]:
+def spaces() -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
     """Of observations, and of actions."""
     return (
         gymnasium.spaces.Box(-observation.LIMIT, observation.LIMIT, (observation.SIZE,), np.float32),
