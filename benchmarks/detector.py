@@ -87,7 +87,7 @@ def draw_samples(path, seed):
 
 @click.command()
 @click.option("--frames", "count", default=1000)
-@click.option("--seed", default=2027, help="The detector was tuned on seed 1.")
+@click.option("--seed", default=3, help="The detector was tuned on seeds 1 and 2027.")
 @click.option("--picture", type=click.Path(), help="Only draw some of the hardest balls, into this file.")
 def main(count, seed, picture):
     cv2.setNumThreads(0)

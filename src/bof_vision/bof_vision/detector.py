@@ -92,7 +92,10 @@ class Detector:
             self._check_size(pixels)
             return sized(tuple(edge // cell for edge in self._window_px), self._radius_px, self._radius_plane)
         whole, side = (0, 0, columns, rows), min(columns, rows)
-        found = _likeliest_set(search(whole, max(side // 300, 1), 0.55 * cell * side, (0.0, 0.0, 0.0)))
+        for across in (60, 300):  # two large balls settle the size, and spare the finer grid
+            found = _likeliest_set(search(whole, max(side // across, 1), 0.55 * cell * side, (0.0, 0.0, 0.0)))
+            if found.count(None) <= 1:
+                break
         if None in found and any(found):  # the size of the others helps to find a ball that is half hidden
             radius_px = statistics.mean(disc.radius_px for disc in found if disc)
             again = sized(whole, radius_px, (radius_px, 0.0, 0.0))

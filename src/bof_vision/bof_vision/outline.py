@@ -15,8 +15,8 @@ MIN_SUPPORT = 0.36
 """The share of a ball's outline that must be seen."""
 MIN_ARC = 0.22
 """The share that must be seen in one piece."""
-MAX_SPILL = 0.16
-"""The share of the outline beyond which the ball's colour may go on, unless a long arc vouches for it."""
+MAX_SPILL = 0.2
+"""Rays whose colour goes on past the circle, for each that ends on it, unless a long arc vouches for it."""
 TOLERANCE = 0.065
 """How far a point of the outline may lie off the circle, in radii."""
 
@@ -153,7 +153,7 @@ def _settle(rays: Floats, fit: Floats, slack: float, system: Floats) -> None:
 
 
 @kernel
-def _support(rays: Floats) -> float:
+def _support(rays: Floats, sized: bool) -> float:
     """The share of the outline that lies on the circle, or 0 if the shape is not a ball's."""
     off = rays[_OFF]
     on = solid = spill = arc = longest = 0
@@ -164,9 +164,10 @@ def _support(rays: Floats) -> float:
     for n in range(2 * RAYS):
         arc = arc + 1 if min(abs(off[n % RAYS]), abs(off[(n + 1) % RAYS])) < 1 else 0
         longest = max(longest, arc - 1)
-    if on < MIN_SUPPORT * RAYS or longest < MIN_ARC * RAYS or solid < 0.4 * on:
+    arc_share = longest / RAYS + (0.08 if sized else 0.0)  # the right size is evidence too
+    if on < MIN_SUPPORT * RAYS or arc_share < MIN_ARC or solid < 0.4 * on:
         return 0.0
-    return on / RAYS if spill <= MAX_SPILL * RAYS + 2 * max(longest - 0.4 * RAYS, 0.0) else 0.0
+    return on / RAYS if spill <= MAX_SPILL * on + 2 * RAYS * max(arc_share - 0.4, 0.0) else 0.0
 
 
 @kernel
@@ -196,11 +197,12 @@ def fit_outline(
     noise: float,
     centre: complex,
     radius: float,
-    least: float,
-    most: float,
+    sizes: tuple[float, float],
+    sized: bool,
 ) -> tuple[complex, float, float, complex]:
     """From a guess: the centre, the radius, the support (0 if it is no ball), and half its blur's path."""
     rays, work, fit, system = np.empty((5, RAYS)), np.empty((3, SAMPLES)), np.empty(5), np.empty((5, 6))
+    least, most = sizes
     slack, support, settled = 0.15 * layout[0], 0.0, False
     for attempt in range(4):
         # The first look is wide and sparse. Later ones start from the circle, and stay close to it.
@@ -212,7 +214,7 @@ def fit_outline(
         if attempt:
             fit[0], fit[1], fit[2], fit[3], fit[4] = shift.real, shift.imag, size, 0.0, 0.0
             _settle(rays, fit, slack, system)
-            shift, size, support = complex(fit[0], fit[1]), fit[2], _support(rays)
+            shift, size, support = complex(fit[0], fit[1]), fit[2], _support(rays, sized)
         settled = abs(shift) + abs(size - radius) < 0.2 * size
         centre, radius = centre + shift, size
         if attempt and settled:

@@ -16,6 +16,11 @@ from bof_vision.pixels import Layout, Pixels
 
 SIZE_RANGE = (0.8, 1.14)
 """A ball's radius, against the expected one."""
+ATTEMPTS = ((0j, 1.0), (0j, 5.0), (0.6 + 0j, 1.0), (-0.3 + 0.5j, 3.0), (-0.3 - 0.5j, 1.0))
+"""Where to start in a blob, in radii, and how strictly to read its hue. A ball of known size that is not
+found at once may have merged with something of a like colour."""
+SURE = 0.85
+"""The support at which the search for a ball of known size ends."""
 BLURRED = 0.26
 """The half path, in radii, from which an outline is too soft to go by alone."""
 MIN_FILL = 0.27
@@ -53,13 +58,27 @@ def _balance(
 
 
 @kernel
-def _probe(red_gain: float, blue_gain: float, r: float, g: float, b: float) -> tuple[Probe, float]:
-    """The probe for a ball of this colour, and the noise in what it reads."""
-    axes = (complex(red_gain, 0), complex(-0.5, 0.866), blue_gain * complex(-0.5, -0.866))
+def _probe(
+    gains: tuple[float, float], r: float, g: float, b: float, strictness: float
+) -> tuple[Probe, float]:
+    """The probe for a ball of this colour, and the noise in what it reads. A strict one shuns near hues."""
+    axes = (complex(gains[0], 0), complex(-0.5, 0.866), gains[1] * complex(-0.5, -0.866))
     colour = amount(axes, r, g, b)
     chroma = abs(colour) + 1e-6
     turn = colour.conjugate() * (1 / chroma**2)
-    return (axes[0] * turn, axes[1] * turn, axes[2] * turn), NOISE / chroma
+    red, green, blue = axes[0] * turn, axes[1] * turn, axes[2] * turn
+    return (
+        complex(red.real, strictness * red.imag),
+        complex(green.real, strictness * green.imag),
+        complex(blue.real, strictness * blue.imag),
+    ), NOISE / chroma
+
+
+@kernel
+def _true_hue(gains: tuple[float, float], r: float, g: float, b: float) -> int:
+    """A slight tint of the backdrop is in part the light's; a strong one is its own."""
+    share = 0.1 if max(gains[0], gains[1], 1.0) > PAINTED * min(gains[0], gains[1], 1.0) else 0.5
+    return hue_deg(r * gains[0] ** share, g, b * gains[1] ** share)
 
 
 @kernel
@@ -123,36 +142,39 @@ def _compile(digest: int) -> Callable[..., Floats]:
         """
         blobs = find_blobs(data, layout, window, stride, ball_of_hue, radii_px[1])
         discs, work, found = np.empty((len(blobs), 8)), np.empty((2, RAYS)), 0 * digest
-        for blob in blobs:
-            ball, centre, taken = blob[0], complex(blob[1], blob[2]), False
-            for disc in discs[:found]:
-                taken |= disc[0] == ball and abs(complex(disc[1], disc[2]) - centre) < 1.2 * disc[3]
-            known = expected_px[0] + expected_px[1] * blob[1] + expected_px[2] * blob[2]
-            radius = known if known else blob[3]
-            least, most = (SIZE_RANGE[0] * known, SIZE_RANGE[1] * known) if known else radii_px
-            red_gain, blue_gain = _balance(data, layout, centre, radius, work)
-            probe, noise = _probe(red_gain, blue_gain, blob[4], blob[5], blob[6])
-            if taken or noise > 0.35:
-                continue
-            centre, radius, support, sweep = fit_outline(
-                data, layout, probe, noise, centre, radius, least, most
-            )
-            if support == 0:
-                continue
-            r, g, b = _mean_colour(data, layout, probe, centre, radius)
-            # A slight tint of the backdrop is in part the light's; a strong one is its own.
-            painted = max(red_gain, blue_gain, 1.0) > PAINTED * min(red_gain, blue_gain, 1.0)
-            tint = 0.1 if painted else 0.5
-            if max(r, g, b) < 1 or ball_of_hue[hue_deg(r * red_gain**tint, g, b * blue_gain**tint)] != ball:
-                continue
-            probe, noise = _probe(red_gain, blue_gain, r, g, b)
-            if not _stands_out(data, layout, probe, noise / support, centre, radius, work):
-                continue
-            if abs(sweep) > max(BLURRED * radius, 3.0 * layout[0]):
-                centre, radius = fit_blur(data, layout, probe, noise, centre, radius, sweep, known)
-            for column, value in enumerate((ball, centre.real, centre.imag, radius, r, g, b, support)):
-                discs[found, column] = value
-            found += 1
+        best = np.zeros(3)  # each ball's highest support
+        for attempt, (offset, strictness) in enumerate(ATTEMPTS):
+            for blob in blobs:
+                ball, centre, taken = int(blob[0]), complex(blob[1], blob[2]), False
+                known = expected_px[0] + expected_px[1] * blob[1] + expected_px[2] * blob[2]
+                for disc in discs[:found]:
+                    taken |= disc[0] == ball and abs(complex(disc[1], disc[2]) - centre) < 1.2 * disc[3]
+                if taken or (known and best[ball] > SURE) or (attempt and not known):
+                    continue
+                if attempt and (best[ball] or blob[3] < 0.5 * known):
+                    continue
+                radius = known if known else blob[3]
+                sizes = (SIZE_RANGE[0] * known, SIZE_RANGE[1] * known) if known else radii_px
+                gains = _balance(data, layout, centre, radius, work)
+                probe, noise = _probe(gains, blob[4], blob[5], blob[6], strictness)
+                if noise > 0.35:
+                    continue
+                centre, radius, support, sweep = fit_outline(
+                    data, layout, probe, noise, centre + offset * radius, radius, sizes, known > 0
+                )
+                if support == 0:
+                    continue
+                r, g, b = _mean_colour(data, layout, probe, centre, radius)
+                probe, noise = _probe(gains, r, g, b, 1.0)
+                if ball_of_hue[_true_hue(gains, r, g, b)] != ball or not _stands_out(
+                    data, layout, probe, noise / support, centre, radius, work
+                ):
+                    continue
+                if abs(sweep) > max(BLURRED * radius, 3.0 * layout[0]):
+                    centre, radius = fit_blur(data, layout, probe, noise, centre, radius, sweep, known)
+                for column, value in enumerate((blob[0], centre.real, centre.imag, radius, r, g, b, support)):
+                    discs[found, column] = value
+                best[ball], found = max(best[ball], support), found + 1
         return discs[:found]
 
     return find_discs
