@@ -1,3 +1,4 @@
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -11,6 +12,7 @@ from bof_agent.optimiser import Adam
 from bof_agent.policy import load_policy
 from bof_agent.presets import Architecture, load_preset
 from bof_agent.training import Training
+from bof_agent.weights import WeightsInbox
 from bof_core import observation
 from bof_core.bag import BagWriter
 from bof_core.errors import BofError
@@ -168,6 +170,20 @@ def test_exploration_covers_all_openings_and_goes_on_across_new_weights(start):
     assert actions.dtype == np.float32
     assert (actions.min(0) == 0).all() and (actions.max(0) == 1).all()
     np.testing.assert_array_equal(explore(swap=True), actions)
+
+
+def test_only_the_newest_weights_are_kept_for_the_policy(start):
+    training = start()
+    first, second, newest = (feed(training, recorded(count)).weights() for count in (0, 2, 4))
+    policies = []
+    inbox = WeightsInbox(SETTINGS, training.folder, policies)
+    inbox.put(first, 0)
+    references = sys.getrefcount(second)
+    inbox.put(second, 50)
+    inbox.put(newest, 100)
+    assert sys.getrefcount(second) == references
+    inbox.adopt_due(100)
+    assert [policy.version for policy in policies] == [20]
 
 
 def test_kernels_move_with_their_ball():
