@@ -104,6 +104,12 @@ class Live:
     def recent(self) -> Steps:
         return np.frombuffer(b"".join(list(self._recent)), STEP)
 
+    def openings(self, steps: Steps) -> ArrayLike:
+        """In lockstep the blade may time out while the twin's clock stands, so the newest step tells more."""
+        if self.settings.lockstep and len(steps) and not (steps["end"][-1] or self.valves.stopped):
+            return steps["action"][-1]
+        return self.valves.openings
+
     def describe(self) -> dict[str, Any]:
         return {
             "task": self.settings.task.name,
@@ -123,7 +129,7 @@ class Live:
         return {
             "progress": self._progress(steps),
             "fault": stop if valves.stopped else valves.fault and f"The valves are closed: {valves.fault}",
-            "openings": _plain(valves.openings),
+            "openings": _plain(self.openings(steps)),
             "pressure_bar": _plain(gauge_bar(np.array([self.pressure_pa])))[0],
             "recent": {
                 "time_s": _plain(time_s),
@@ -148,7 +154,7 @@ class Live:
         if (frame := self.frame) is None:
             return None
         steps = self.recent()
-        step = steps[steps["exposure_ns"] == frame.exposure_ns][-1:]
+        step = steps[steps["exposure_ns"] <= frame.exposure_ns][-1:]  # its own may be on its way
         pixels = dict(list(self.detections)).get(frame.exposure_ns, ())
         image = annotated(
             Image.fromarray(frame.rgb), self._view, self.settings.task, step, pixels, PICTURE_PX

@@ -84,7 +84,8 @@ class Monitor(RigNode):
 
     def _publish_markers(self) -> None:
         if self._drawing:
-            self._markers.publish(self._scene.scene(self._live.recent(), self._live.valves.openings))
+            steps = self._live.recent()
+            self._markers.publish(self._scene.scene(steps, self._live.openings(steps)))
 
     def _take_diagnostics(self, message: DiagnosticArray) -> None:
         for status in message.status:

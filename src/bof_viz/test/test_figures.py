@@ -27,8 +27,8 @@ def test_seeds_share_a_band_and_other_settings_do_not(record, settings_for, epis
     }
     groups = groups_of(*(record(name, s, episodes(s, scores)) for name, (s, scores) in runs.items()))
     figure = curves.reward_curve(groups)
-    plot, key = figure.axes
-    assert [text.get_text() for text in key.get_legend().get_texts()] == [
+    (plot,), (legend,) = figure.axes, figure.legends
+    assert [text.get_text() for text in legend.get_texts()] == [
         "hover (preset: default), 2 runs, simulated twin",
         "hover (preset: paper), simulated twin",
         "stack, hardware",
@@ -133,7 +133,7 @@ def test_valve_use_and_timing_leave_gaps_out(record, settings_for, episodes):
     ]
 
 
-@pytest.mark.parametrize(("kind", "said"), [("sim", "Simulated twin"), ("hardware", "Hardware")])
+@pytest.mark.parametrize(("kind", "said"), [("emulated", "Simulated twin"), ("hardware", "Hardware")])
 def test_every_figure_names_its_rig(record, settings_for, episodes, kind, said):
     run = settings_for("reach", rig_kind=kind)
     steps = episodes(run, [0.5])
@@ -144,6 +144,9 @@ def test_every_figure_names_its_rig(record, settings_for, episodes, kind, said):
     ]
     for figure in [*figures, curves.reward_curve([group]), episode.filmstrip(episode.Shown.of(group))]:
         assert figure.get_supxlabel().startswith(said)
+        note = figure.texts[-1].get_window_extent()
+        assert note.x1 < figure.bbox.x1
+        assert not any(note.overlaps(axes.get_tightbbox()) for axes in figure.axes)
     assert episode.animation(episode.Shown.of(group))["source"].startswith(said)
 
 

@@ -77,6 +77,16 @@ def test_the_curve_joins_the_bag_to_this_runs_live_steps(live, record, settings_
     assert live.state()["progress"] == "episode 3, step 17 of 20"
 
 
+def test_a_slow_twin_shows_the_openings_that_it_simulated(settings_for, episodes, tmp_path):
+    live = Live(settings_for(speed=0.1), RunFolder(tmp_path))
+    live.valves, steps = Valves(np.zeros(9)), episodes(live.settings, [0.5])[0]
+    steps["action"] = 0.5
+    feed(live, steps[:-1])
+    assert live.state()["openings"] == [0.5] * 9
+    feed(live, steps[-1:])
+    assert live.state()["openings"] == [0] * 9
+
+
 def test_a_stop_and_a_silent_node_are_shown(live, monkeypatch):
     live.valves = Valves(np.zeros(9), stopped=True)
     live.take_health("/camera", 1, "waiting for frames", {})

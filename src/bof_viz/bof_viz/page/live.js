@@ -4,6 +4,7 @@
 const $ = (id) => document.getElementById(id);
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const fixed = (value, digits, unit = "") => (value === null ? "–" : value.toFixed(digits) + unit);
+const brief = (text) => (/^-?\d+\.\d{5,}(e-?\d+)?$/.test(text) ? +(+text).toPrecision(3) : text);
 
 async function get(path) {
   const response = await fetch(path, { signal: AbortSignal.timeout(5000) });
@@ -66,7 +67,7 @@ function showHealth(nodes) {
   if (shownHealth === (shownHealth = JSON.stringify(nodes))) return; // keeps selected text selected
   $("health").replaceChildren(
     ...nodes.map(({ name, level, message, values }) => {
-      const pairs = Object.entries(values).map(([key, value]) => html("span", "", `${key} `, html("b", "", value)));
+      const pairs = Object.entries(values).map(([key, value]) => html("span", "", `${key} `, html("b", "", brief(value))));
       const cells = [[name], [html("span", `badge ${level}`, level)], [message], pairs];
       return html("tr", "", ...cells.map((content) => html("td", "", ...content)));
     }),

@@ -53,7 +53,7 @@ def reward_curve(groups: Sequence[Group]) -> Figure:
     if any(len(group.runs) > 1 for group in groups):
         notes.append("Bands: lowest to highest run, around their mean.")
     if not all(run.scored["complete"].all() for group in groups for run in group.runs):
-        notes.append("A run with no complete episode shows its partial ones.")
+        notes.append("Includes unfinished episodes.")
     mixed = len({group.source for group in groups}) > 1
     labels = [
         ", ".join(
@@ -64,10 +64,18 @@ def reward_curve(groups: Sequence[Group]) -> Figure:
         for group in groups
     ]
     columns = min(len(groups), max(1, 105 // (max(map(len, labels)) + 8)))
-    figure = new_figure("Reward", groups, 2.8 + 0.17 * -(-len(groups) // columns), " ".join(notes))
-    grid = figure.add_gridspec(2, 1, height_ratios=(0.17 * -(-len(groups) // columns), 2.1))
+    top_in = 0.35 + 0.17 * -(-len(groups) // columns)
+    height_in = top_in + 2.8
+    figure = new_figure("Reward", groups, height_in, " ".join(notes))
+    grid = {
+        "left": 0.08,
+        "right": 0.97,
+        "bottom": 0.75 / height_in,
+        "top": 1 - top_in / height_in,
+        "wspace": 0.1,
+    }
     kinds = sorted({group.runs[0].offline for group in groups})
-    row = grid[1].subgridspec(1, len(kinds)).subplots(sharey=True, squeeze=False)[0]
+    row = figure.subplots(1, len(kinds), sharey=True, squeeze=False, gridspec_kw=grid)[0]
     panels, handles = dict(zip(kinds, row, strict=True)), []
     for index, group in enumerate(groups):
         style, colour = divmod(index, len(SERIES_COLOURS))
@@ -80,11 +88,9 @@ def reward_curve(groups: Sequence[Group]) -> Figure:
         )
         axes.grid(axis="y")
     panels[kinds[0]].set_ylabel("Mean reward per step")
-    legend = figure.add_subplot(grid[0])
-    legend.set_axis_off()
-    legend.legend(
-        handles, labels, loc="center left", ncols=columns, borderpad=0, borderaxespad=0
-    ).set_in_layout(False)
+    figure.legend(
+        handles, labels, loc="upper left", bbox_to_anchor=(0.065, 1 - 0.2 / height_in), ncols=columns
+    )
     return figure
 
 

@@ -69,7 +69,7 @@ def filmstrip(shown: Shown) -> Figure:
         + " Drawn frames come from the recorded positions; blue shows the valve openings." * (True in kinds)
     )
     note += " Rings: detections." * (False in kinds) + " Rectangles: targets."
-    figure = new_figure(f"One episode: {group.label}", [group], 3.75, note, layout=None)
+    figure = new_figure(f"One episode: {group.label}", [group], 3.75, note)
     strip = figure.add_gridspec(
         1, len(STRIP_SHARES), left=0.008, right=0.992, bottom=0.63, top=0.89, wspace=0.04
     )

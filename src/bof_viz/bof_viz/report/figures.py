@@ -88,7 +88,6 @@ def _section(group: Group, prefix: str, animation: jinja2.Template) -> Section:
 def _picture(name: str, figure: Figure) -> Picture:
     png, pdf, canvas = io.BytesIO(), io.BytesIO(), FigureCanvasAgg(figure)
     canvas.draw()
-    figure.set_layout_engine(None)  # the PDF keeps this layout
     image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
     image.save(png, "PNG", compress_level=3, dpi=(figure.dpi, figure.dpi))
     # Text goes in as outlines: publishers refuse Type 3 fonts, and embedding TrueType doubles the time.

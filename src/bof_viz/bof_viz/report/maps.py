@@ -57,7 +57,7 @@ def heatmaps(group: Group) -> Figure:
         ball: corners[0] for ball, corners in targets.items() if not (moving or np.ptp(corners, axis=0).any())
     }
     note = f"{group.span.capitalize()}. Triangles: nozzles.{' Dashed: target.' * bool(fixed)}"
-    figure = new_figure(f"Where the balls were: {group.label}", [group], 3.5, note, layout=None)
+    figure = new_figure(f"Where the balls were: {group.label}", [group], 3.5, note)
     grid = {"left": 0.07, "right": 0.985, "bottom": 0.33, "top": 0.875, "wspace": 0.12}
     for ball, axes in enumerate(figure.subplots(1, len(BALLS), sharey=True, gridspec_kw=grid)):
         colour = BALL_COLOURS[ball]
@@ -104,7 +104,7 @@ def reachability(group: Group) -> Figure | None:
     bins = int(np.clip(np.sqrt(len(errors_m) / 4), 5, 10))
     settled = min(SETTLED_STEPS, group.settings.rig.control.episode_steps)
     note = f"Error: the ball's mean distance from the goal in an episode's last {settled} steps."
-    figure = new_figure(f"Reachability: {group.label}", [group], 3.3, note, layout=None)
+    figure = new_figure(f"Reachability: {group.label}", [group], 3.3, note)
     left, right = figure.subplots(
         1,
         2,

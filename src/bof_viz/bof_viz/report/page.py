@@ -15,7 +15,7 @@ from bof_core.errors import BofError
 from bof_core.files import write_atomically
 from bof_viz.report.runs import Run, flattened, group_runs, load_runs, shortened
 
-FINAL_EPISODES = 10
+FINAL_EPISODES = 5
 
 _HERE = Path(__file__).parent
 _MARK = '<meta name="generator" content="bof report">'

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -31,14 +31,9 @@ RC: dict[Any, Any] = {
 }
 
 
-def new_figure(
-    title: str,
-    groups: Iterable[Group],
-    height_in: float,
-    note: str = "",
-    layout: Literal["constrained"] | None = "constrained",
-) -> Figure:
-    figure = Figure((WIDTH_IN, height_in), dpi=170, layout=layout)
+def new_figure(title: str, groups: Iterable[Group], height_in: float, note: str = "") -> Figure:
+    """The caller sets the margins, with room for two lines of note: automatic layout doubles the time."""
+    figure = Figure((WIDTH_IN, height_in), dpi=170)
     FigureCanvasAgg(figure)
     sources = " / ".join(dict.fromkeys(group.source for group in groups))
     figure.suptitle(shortened(title, 90), x=0.008, ha="left", fontweight="bold")

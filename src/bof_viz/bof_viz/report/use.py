@@ -44,9 +44,7 @@ class Timing:
 def valves_and_pressure(group: Group) -> Figure:
     steps, valves = group.last_steps, np.arange(1, VALVES + 1)
     actions = np.nan_to_num(steps["action"])
-    figure = new_figure(
-        f"Valves and air: {group.label}", [group], 2.5, f"{group.span.capitalize()}.", layout=None
-    )
+    figure = new_figure(f"Valves and air: {group.label}", [group], 2.5, f"{group.span.capitalize()}.")
     opening, travel, supply = figure.subplots(1, 3, gridspec_kw=_GRID)
     full, some = (100 * (actions > level).mean(axis=0) for level in (1 - _NEARLY, _NEARLY))
     opening.bar(valves, full, color=INK, label="Fully open")
@@ -79,7 +77,7 @@ def loop_timing(group: Group) -> Figure | None:
     note = (
         "All episodes." + " In lockstep the rig's clock waits for the nodes, so no step is late." * lockstep
     )
-    figure = new_figure(f"Loop timing: {group.label}", [group], 2.5, note, layout=None)
+    figure = new_figure(f"Loop timing: {group.label}", [group], 2.5, note)
     latency, interval, missed = figure.subplots(1, 3, gridspec_kw=_GRID)
     period_ms = 1e3 * group.settings.rig.control.period_s
     interval_ms = np.concatenate([timing.interval_ms for timing in timings])
