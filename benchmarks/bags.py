@@ -1,6 +1,7 @@
 """Times `bof_core.bag.load` against rosbags with decoding, on a day of steps and on ten days.
 
-The bags are laid out as the recorder writes them: a chunk every half second, with diagnostics mixed in.
+One day is laid out as the recorder writes it: a chunk every half second, with diagnostics mixed in.
+The others have a chunk for each episode, which is far quicker to write.
 Each reader runs in a fresh process. Usage: python benchmarks/bags.py [--days 10] [--folder DIR]
 """
 
@@ -26,7 +27,7 @@ EPISODE = 1000
 NODES = 8
 
 
-def write_day(folder: Path, seed: int) -> None:
+def write_day(folder: Path, seed: int, chunk_steps: int) -> None:
     settings, rng = RunSettings(task=load_task("hover"), speed=0), np.random.default_rng(seed)
     steps = np.zeros(DAY, STEP)
     steps["run_id"], steps["sequence"], steps["phase"] = settings.run_id, np.arange(DAY), Phase.ACTIVE
@@ -35,8 +36,8 @@ def write_day(folder: Path, seed: int) -> None:
     for name in ("position_m", "action", "pressure_pa", "reward", "latency_s"):
         steps[name] = rng.random(steps[name].shape, np.float32)
     with BagWriter(folder, settings) as writer:
-        for start in range(0, DAY, 10):
-            writer.add_steps(steps[start : start + 10])
+        for start in range(0, DAY, chunk_steps):
+            writer.add_steps(steps[start : start + chunk_steps])
             for _ in range(NODES // 2):
                 writer.add("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", b"\0\1" + bytes(250))
             writer.flush()
@@ -66,11 +67,11 @@ def main() -> None:
     arguments = parser.parse_args()
     spawn = multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as scratch, spawn.Pool(1, maxtasksperchild=1) as pool:
-        days = [Path(arguments.folder or scratch, f"day{day}") for day in range(arguments.days)]
-        for seed, folder in enumerate(days):
+        recorded, *days = (Path(arguments.folder or scratch, f"day{n}") for n in range(1 + arguments.days))
+        for seed, folder in enumerate([recorded, *days]):
             if not folder.exists():
-                pool.apply(write_day, (folder, seed))
-        for reader, folders in [(rosbags, days[:1]), (ours, days[:1]), (ours, days)]:
+                pool.apply(write_day, (folder, seed, 10 if folder == recorded else EPISODE))
+        for reader, folders in [(rosbags, [recorded]), (ours, [recorded]), (ours, days[:1]), (ours, days)]:
             count, cpu_s, peak_gb = pool.apply(timed, (reader, folders))
             assert count == DAY * len(folders)
             print(f"{reader.__name__:8}{count:>12,} steps {cpu_s:7.2f} CPU s {peak_gb:6.2f} GB at most")

@@ -5,8 +5,8 @@ from typing import Literal, get_args
 Method = Literal["ddpg-bc", "crr", "mpo"]
 METHOD_NAMES: tuple[Method, ...] = get_args(Method)
 """The first is the default."""
-UPDATES = 10_000
-EVALUATIONS = 5
+UPDATES = 4_000
+EVALUATIONS = 4
 EPISODES = 3
 """In each evaluation."""
 REPLAY_DEPTH = 50_000

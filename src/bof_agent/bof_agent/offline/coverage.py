@@ -47,7 +47,7 @@ class Coverage(Section):
         return (
             f"{self.steps:,} steps in {self.episodes:,} episodes; {self.exploring_share:.0%} explore. "
             f"Relabelled, they score {self.data_score:.3f}; the best episode {self.best_episode_score:.3f}; "
-            f"the best {SPELL_STEPS} steps {self.best_spell_score:.3f}. "
+            f"the best spell {self.best_spell_score:.3f}. "
             f"{self.good_steps:,} steps ({self.good_steps / self.steps:.1%}) score {GOOD_REWARD} or more."
         )
 

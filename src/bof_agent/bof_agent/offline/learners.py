@@ -30,7 +30,7 @@ def log_likelihood(policy: Gaussian, action: Tensor) -> Tensor:
 class Crr(ActorCritic):
     """Critic regularised regression (Wang et al., 2020): imitates actions by how good they were."""
 
-    temperature = 1.0
+    temperature = 0.5
     """In standard deviations of the batch's advantages, so that the reward's scale does not matter."""
 
     def __init__(self, new_actor: Callable[[], Actor], preset: Preset, seed: int) -> None:
@@ -40,8 +40,8 @@ class Crr(ActorCritic):
         policy = self.actor(batch.features)
         with torch.no_grad():
             actions = torch.cat([batch.action[None], policy.sample(BASELINE_SAMPLES, self.generator)])
-            q = self.target_critic(batch.features, actions)
-            advantage = q[0] - q[1:].mean(0)
+            _, merits = self.target_critic.rank(batch.features, actions)
+            advantage = merits[0] - merits[1:].mean(0)
             weight = (advantage / (self.temperature * advantage.std() + 1e-8)).exp().clamp(max=MAX_WEIGHT)
         return -(weight * log_likelihood(policy, batch.action)).mean(), {"weight": weight}
 
@@ -49,7 +49,7 @@ class Crr(ActorCritic):
 class DdpgBc(ActorCritic):
     """Climbs the critic's gradient, held near the data by imitation (DDPG+BC, after TD3+BC)."""
 
-    imitation = 0.02
+    imitation = 0.003
     """The weight of the squared distance to the recorded action, beside a value scaled to 1."""
     smoothing = 0.2
     """Noise on the action that the critic judges, so that no narrow peak of its errors is climbed."""
@@ -60,10 +60,10 @@ class DdpgBc(ActorCritic):
     def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
         mean, std = self.actor(batch.features)
         action = Gaussian(mean, torch.full_like(mean, self.smoothing)).sample(1, self.generator)
-        q = self.target_critic(batch.features, action).mean()
+        _, merits = self.target_critic.rank(batch.features, action)
         distance = (mean - batch.action).square().sum(-1).mean()
         spread = (std - self.smoothing).square().mean()
-        loss = self.imitation * distance + spread - q / (q.detach().abs() + 1e-3)
+        loss = self.imitation * distance + spread - merits.mean() / (batch.value.abs().mean() + 1e-3)
         return loss, {"distance": distance}
 
 

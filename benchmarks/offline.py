@@ -1,0 +1,173 @@
+"""Learns hover-center from recordings of hover: against online training, d3rlpy's CRR, and with --prior.
+
+Usage: python benchmarks/offline.py FOLDER [--seeds 0 1 2] [--only NAME ...] [--picture FILE]
+Every seed learns from one recording of hover.
+Runs and results stay in FOLDER, and what is there is not done again. The row d3rlpy needs that library.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from bof_agent.offline import METHOD_NAMES, UPDATES
+from bof_agent.policy import load_policy
+from bof_agent.presets import load_preset
+from bof_bringup.cli import main as cli
+from bof_core.bag import episode_table, load
+from bof_core.bag.dataset import relabel, select, windows
+from bof_core.observation import observe
+from bof_core.rig import Rig
+from bof_core.steps import Steps, acted
+from bof_core.task import load_task
+from bof_sim.env import TwinEnv
+
+TASK = load_task("hover-center")
+HOVER_STEPS = 30_000
+ONLINE_STEPS = 20_000
+PRIOR_STEPS = 5_000
+PEER_UPDATES = 2 * UPDATES
+TEST_EPISODES = 10
+TEST_SEED = 1000
+CENTRE_M = 0.05
+
+Act = Callable[[np.ndarray], np.ndarray]
+
+
+def bof(out: Path, *arguments: object) -> tuple[Act, float]:
+    """The policy that a command leaves, and its CPU time."""
+    clock = out.with_suffix(".cpu")
+    if not clock.exists():
+        start_s = time.process_time()
+        cli([*map(str, arguments), "--out", str(out)], standalone_mode=False)
+        clock.write_text(str(time.process_time() - start_s))
+    policy = load_policy(out, TASK, Rig())
+    return lambda observation: policy.act(observation, explore=False), float(clock.read_text())
+
+
+def peer(source: Path, seed: int) -> tuple[Act, float]:
+    """d3rlpy's CRR on the same observations, with our discount and n-step returns, and scaled inputs."""
+    import d3rlpy
+
+    start_s, preset = time.process_time(), load_preset("default", TASK)
+    dataset = relabel(select(load(source)), TASK)
+    episodes = [
+        d3rlpy.dataset.Episode(
+            observe(windows(stretch), dataset.rig),
+            np.roll(stretch["action"], -1, axis=0),  # d3rlpy stores each action with the state before it
+            np.roll(stretch["reward"], -1)[:, None],
+            terminated=False,
+        )
+        for stretch in dataset.stretches()
+    ]
+    picker = d3rlpy.dataset.MultiStepTransitionPicker(preset.n_step, preset.discount)
+    buffer = d3rlpy.dataset.create_infinite_replay_buffer(episodes, transition_picker=picker)
+    d3rlpy.seed(seed)
+    crr = d3rlpy.algos.CRRConfig(
+        gamma=preset.discount,
+        observation_scaler=d3rlpy.preprocessing.StandardObservationScaler(),
+        action_scaler=d3rlpy.preprocessing.MinMaxActionScaler(np.zeros(9), np.ones(9)),
+    ).create(device="cpu:0")
+    quiet = {"logger_adapter": d3rlpy.logging.NoopAdapterFactory(), "show_progress": False}
+    crr.fit(buffer, n_steps=PEER_UPDATES, n_steps_per_epoch=PEER_UPDATES, **quiet)
+    return lambda observation: crr.predict(observation[None])[0], time.process_time() - start_s
+
+
+def test(act: Act) -> dict[str, Any]:
+    records: list[Steps] = []
+    env = TwinEnv(TASK, Rig(), records.append)
+    for episode in range(TEST_EPISODES):
+        observation, ended = env.reset(seed=TEST_SEED, options={"episode": episode})[0], False
+        while not ended:
+            observation, _, _, ended, _ = env.step(act(observation))
+    steps, box = np.concatenate(records), Rig().box
+    x_m, y_m = steps["position_m"][acted(steps), 0].T
+    return {
+        "score": episode_table(steps)["score"].mean(),
+        "centred": np.mean(abs(x_m - box.width_m / 2) < CENTRE_M),
+        "heatmap": np.histogram2d(y_m, x_m, 28, [[0, box.height_m], [0, box.width_m]])[0].tolist(),
+    }
+
+
+def measure(name: str, folder: Path, seed: int) -> dict[str, Any]:
+    source, out = folder / "hover-0", folder / f"{name}-{seed}"
+    if not (result := out.with_suffix(".json")).exists():
+        act, cpu_s = bof(source, "train", "hover", "--steps", HOVER_STEPS)
+        if name == "online":
+            act, cpu_s = bof(out, "train", TASK.name, "--steps", ONLINE_STEPS, "--seed", seed)
+        elif name == "prior":
+            act, cpu_s = bof(
+                out, "train", TASK.name, "--steps", PRIOR_STEPS, "--seed", seed, "--prior", source
+            )
+        elif name == "d3rlpy":
+            act, cpu_s = peer(source, seed)
+        elif name != "hover":
+            act, cpu_s = bof(
+                out, "offline", TASK.name, source, "--method", name, "--evaluations", 0, "--seed", seed
+            )
+        result.write_text(json.dumps(test(act) | {"cpu_s": cpu_s}))
+    return json.loads(result.read_text())
+
+
+def steps_needed(folder: Path, seed: int) -> list[int | None]:
+    """New steps until three episodes in a row average 90% of what the last five from scratch do."""
+    scratch, prior = (load(folder / f"{name}-{seed}").episodes["score"] for name in ("online", "prior"))
+    reached = [
+        np.convolve(scores, np.ones(3) / 3, "valid") >= 0.9 * scratch[-5:].mean()
+        for scores in (scratch, prior)
+    ]
+    return [int(row.argmax() + 3) * Rig().control.episode_steps if row.any() else None for row in reached]
+
+
+def draw(results: dict[str, list[dict[str, Any]]], file: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    box = Rig().box
+    titles = {
+        "hover": "The hover policy",
+        METHOD_NAMES[0]: "Offline, from its recording",
+        "online": "Online, from scratch",
+    }
+    figure, axes = plt.subplots(1, 3, figsize=(8, 3.1), sharey=True, layout="constrained")
+    for axis, (name, title) in zip(axes, titles.items(), strict=True):
+        visits = np.sum([result["heatmap"] for result in results[name]], axis=0)
+        axis.imshow(np.sqrt(visits), origin="lower", extent=(0, box.width_m, 0, box.height_m), cmap="inferno")
+        score = np.mean([result["score"] for result in results[name]])
+        axis.set_title(f"{title}: {score:.2f}", fontsize=10)
+        axis.set_xlabel("x (m)")
+    axes[0].set_ylabel("y (m)")
+    figure.savefig(file, dpi=100)
+
+
+def main() -> None:
+    names = ["hover", "online", *METHOD_NAMES, "d3rlpy", "prior"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    parser.add_argument("--picture", type=Path)
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    results = {
+        name: [measure(name, arguments.folder, seed) for seed in arguments.seeds] for name in arguments.only
+    }
+    for name, rows in results.items():
+        score, centred, cpu_s = (np.mean([row[key] for row in rows]) for key in ("score", "centred", "cpu_s"))
+        each = " ".join(f"{row['score']:.3f}" for row in rows)
+        print(f"{name:8} score {score:.3f} ({each}), {centred:.0%} of steps centred, {cpu_s:.0f} CPU s")
+    if {"online", "prior"} <= set(results):
+        print(
+            "New steps from scratch, and with --prior:",
+            *(steps_needed(arguments.folder, s) for s in arguments.seeds),
+        )
+    if arguments.picture:
+        draw(results, arguments.picture)
+
+
+if __name__ == "__main__":
+    main()
