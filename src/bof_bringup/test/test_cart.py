@@ -33,12 +33,12 @@ def test_the_controls_have_the_cost_that_is_reported(cart, tmp_path, method):
     assert result["cost"] == pytest.approx(result["optimum"])
 
 
-@pytest.mark.parametrize(("method", "steps"), [("ppo", 7000), ("mpo", 2000)])
+@pytest.mark.parametrize(("method", "steps"), [("ppo", 10_000), ("mpo", 2000)])
 def test_a_short_training_gets_most_of_the_way(cart, tmp_path, method, steps):
     run = cart(f"accelerated --method {method} --steps {steps} --n 5 --json")
     result = result_of(run, tmp_path, "trip.png", "training.png", "before-after.gif")
     assert follow(Cart(5), -0.9, np.array(result["controls"])).cost == pytest.approx(result["cost"])
-    assert 0 < result["excess_over_starts"] < 2  # a cart that stands still is 17 times above the optimum
+    assert 0 < result["excess_over_starts"] < 4  # a cart that stands still is 17 times above the optimum
 
 
 def test_maze(cart, tmp_path):

@@ -35,29 +35,12 @@ class Training:
     optima: np.ndarray  # [TEST_STARTS]
 
 
-def scaled(observation: np.ndarray) -> np.ndarray:
-    return (observation - _CENTRE) * _GAIN
-
-
-def magnified(observation: np.ndarray) -> np.ndarray:
-    """Adds a close-up of the target and of the last moments, where the value changes fastest."""
-    close_up = np.tanh((observation - np.float32([0, 0, 1])) * np.float32([10, 2, 6]))
-    return np.concatenate([scaled(observation), 2 * close_up], axis=-1)
-
-
 def check(cart: Cart) -> None:
     if cart.n > MAX_EPISODE_STEPS:
         raise ValueError(f"n must be at most {MAX_EPISODE_STEPS} for a learner, not {cart.n}")
 
 
-def train(
-    cart: Cart,
-    x0: float,
-    learner: Learner,
-    steps: int,
-    seed: int,
-    features: Callable[[np.ndarray], np.ndarray] = scaled,
-) -> Training:
+def train(cart: Cart, x0: float, learner: Learner, steps: int, seed: int) -> Training:
     """Trains on random starts in [-1, 0]. The result is the last policy, not the one that tested best."""
     check_start(x0)
     check(cart)
@@ -66,12 +49,12 @@ def train(
 
     def make_env() -> gym.Env:
         env = CartEnv(cart)
-        space = gym.spaces.Box(features(env.observation_space.low), features(env.observation_space.high))
-        env_seen = gym.wrappers.TransformObservation(env, features, space)
-        return gym.wrappers.TransformReward(env_seen, lambda reward: _REWARD_GAIN * float(reward))
+        space = gym.spaces.Box(_scale(env.observation_space.low), _scale(env.observation_space.high))
+        scaled = gym.wrappers.TransformObservation(env, _scale, space)
+        return gym.wrappers.TransformReward(scaled, lambda reward: _REWARD_GAIN * float(reward))
 
     def test(done: int, policy: Policy) -> None:
-        trip = play(cart, lambda seen: policy(features(seen)), np.append(TEST_STARTS, x0))
+        trip = play(cart, lambda seen: policy(_scale(seen)), np.append(TEST_STARTS, x0))
         tests[done] = trip.cost[:-1]
         trips.append(Trip(trip.x[:, -1], trip.v[:, -1], trip.u[:, -1], trip.cost[-1]))
         bar.set_postfix_str(f"mean cost {tests[done].mean():.3f}", refresh=False)
@@ -85,3 +68,7 @@ def train(
         test(steps, learner(make_env, steps, seed, watch))
     optima = np.array([solve_exactly(cart, start).cost for start in TEST_STARTS])
     return Training(trips[0], trips[-1], np.array(list(tests)), np.array(list(tests.values())), optima)
+
+
+def _scale(observation: np.ndarray) -> np.ndarray:
+    return (observation - _CENTRE) * _GAIN

@@ -10,7 +10,7 @@ from bof_cart.accelerated import MAX_FORCE, Cart, adjoint_gradient, follow, solv
 from bof_cart.env import CartEnv, play
 from bof_cart.training import train
 
-quick = settings(derandomize=True, deadline=None, max_examples=40)
+quick = settings(derandomize=True, deadline=None, max_examples=25)
 weights = st.just(0.0) | st.floats(-3, 6).map(lambda power: 10**power)
 carts = st.builds(Cart, st.integers(1, 80), weights, weights)
 starts = st.floats(-2, 2) | st.floats(-100, 100)

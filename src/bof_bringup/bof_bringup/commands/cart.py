@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bof_cart.training import Learner, Watch
 
 _FORMAT_VERSION = 1
-_TRAINING_STEPS = {"ppo": 200_000, "mpo": 24_000}
+_TRAINING_STEPS = {"ppo": 200_000, "mpo": 36_000}
 
 
 class _Between(click.FloatRange):
@@ -119,7 +119,7 @@ def sped_up_lesson(
 @click.option("--lambda-p", default=200.0, help="The weight of the final position.")
 @click.option("--lambda-v", default=50.0, help="The weight of the final velocity.")
 @click.option(
-    "--steps", type=click.IntRange(1000, 10**7), help="To train on.  [default: 200000 for ppo, 24000 for mpo]"
+    "--steps", type=click.IntRange(1000, 10**7), help="To train on.  [default: 200000 for ppo, 36000 for mpo]"
 )
 @options.seed
 @options.out
@@ -153,8 +153,7 @@ def accelerated_lesson(
         trip = accelerated.solve_by_adjoint(cart, x0)
     elif learns:
         steps = steps or _TRAINING_STEPS[method]
-        features = training.magnified if method == "mpo" else training.scaled  # MPO relies more on its critic
-        trained = training.train(cart, x0, _learner(method), steps, seed, features)
+        trained = training.train(cart, x0, _learner(method), steps, seed)
         pictures.draw_training(trained, out / "training.png")
         pictures.animate(trained, out / "before-after.gif")
         trip, cost, best = trained.after, trained.costs[-1].mean(), trained.optima.mean()
@@ -184,14 +183,12 @@ def _learn_by_mpo(make_env: Callable[[], "gymnasium.Env"], steps: int, seed: int
 
     preset = Preset(
         architecture=Architecture(kind="plain", width=64, initial_std=0.3, noise_correlation=0),
-        epsilons=Epsilons(
-            mean=3e-3, std=2e-7
-        ),  # the critic learns what an action does only while noise lasts
+        epsilons=Epsilons(mean=3e-3, std=2.5e-7),
         discount=1,
         n_step=1,
         target_period=5,
         action_samples=8,
-        updates_per_step=1 / 3,
+        updates_per_step=0.33,
         replay_capacity=8000,  # forgets the huge costs of the first episodes
         initial_raw_temperature=-3,
     )
