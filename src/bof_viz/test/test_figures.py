@@ -146,7 +146,7 @@ def test_every_figure_names_its_rig(record, settings_for, episodes, kind, said):
         assert figure.get_supxlabel().startswith(said)
         note = figure.texts[-1].get_window_extent()
         assert note.x1 < figure.bbox.x1
-        assert not any(note.overlaps(axes.get_tightbbox()) for axes in figure.axes)
+        assert not any(note.overlaps(axes.get_tightbbox()) for axes in figure.axes), figure.get_suptitle()
     assert episode.animation(episode.Shown.of(group))["source"].startswith(said)
 
 

@@ -103,13 +103,13 @@ def reachability(group: Group) -> Figure | None:
         return None
     bins = int(np.clip(np.sqrt(len(errors_m) / 4), 5, 10))
     settled = min(SETTLED_STEPS, group.settings.rig.control.episode_steps)
-    note = f"Error: the ball's mean distance from the goal in an episode's last {settled} steps."
+    note = f"Error: mean distance from the goal in an episode's last {settled} steps."
     figure = new_figure(f"Reachability: {group.label}", [group], 3.3, note)
     left, right = figure.subplots(
         1,
         2,
         sharey=True,
-        gridspec_kw={"left": 0.07, "right": 0.86, "bottom": 0.19, "top": 0.86, "wspace": 0.05},
+        gridspec_kw={"left": 0.07, "right": 0.86, "bottom": 0.2, "top": 0.86, "wspace": 0.05},
     )
     shades = colormaps["magma_r"].with_extremes(bad=(0, 0, 0, 0))
     means_cm = 100 * mean_by_goal(goals_m, errors_m, box, bins)
@@ -135,7 +135,7 @@ def reachability(group: Group) -> Figure | None:
     over = "max" if 100 * errors_m.max() > np.nanmax(means_cm) else "neither"
     figure.colorbar(image, right.inset_axes((1.08, 0, 0.05, 1)), label="Error (cm)", extend=over)
     if np.isnan(means_cm).any():
-        figure.legend([empty], ["No goal in this bin"], loc="lower right", borderpad=0, fontsize=7)
+        figure.legend([empty], ["No goal in this bin"], loc="upper right", borderpad=0, fontsize=7)
     return figure
 
 

@@ -104,7 +104,9 @@ def load_runs(paths: Sequence[Path]) -> tuple[list[Run], list[str]]:
         settings = ({stored.run_id: stored} if stored else {}) | recording.settings
         if unknown := recording.runs.keys() - settings.keys():
             problems.append(f"{name}: without settings, the default box and control rate are assumed")
-            settings |= {run_id: RunSettings(run_id=run_id, task=_UNKNOWN) for run_id in unknown}
+            settings |= {
+                run_id: RunSettings.model_validate({"run_id": run_id, "task": _UNKNOWN}) for run_id in unknown
+            }
         if not settings:
             raise BofError(f"{path} holds neither steps nor settings that can be read")
         runs += _runs_in(name, path, recording, settings)
