@@ -42,9 +42,13 @@ class ValveBlade(RigNode):
     def _now_ns(self) -> int:
         return self._reading_ns if self.settings.lockstep else time.time_ns()
 
+    def _steady_s(self) -> float:
+        """The timeout stretches with a twin in slow motion."""
+        return time.monotonic() * min(self.settings.speed or 1, 1)
+
     def _on_command(self, command: ValveCommand) -> None:
         if self._guard.command(
-            command.openings, (self._now_ns() - command.exposure_ns) * 1e-9, time.monotonic()
+            command.openings, (self._now_ns() - command.exposure_ns) * 1e-9, self._steady_s()
         ):
             self._write(command)
 
@@ -70,7 +74,7 @@ class ValveBlade(RigNode):
         self._hold(self._latch.reason(), self._fault)
         if self._stopped:
             self._registration.confirm()
-        if self._guard.expire(time.monotonic()):
+        if self._guard.expire(self._steady_s()):
             self._write()
 
     def _on_reading(self, reading: BusReading) -> None:
