@@ -42,7 +42,7 @@ def latencies_ms(layout, steps):
 
 @click.command()
 @click.option("--steps", default=500, help="In each round, for each layout.")
-@click.option("--rounds", default=2)
+@click.option("--rounds", default=1)
 def main(steps, rounds):
     os.environ["PYTHONPATH"] = os.pathsep.join(
         [str(HERE), str(HERE.parent), *filter(None, [os.getenv("PYTHONPATH")])]

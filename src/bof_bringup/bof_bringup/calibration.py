@@ -51,10 +51,11 @@ def calibrate_camera(
         raise BofError(f"{error} (the camera's picture is in {seen})") from error
     rig = rig.model_copy(update={"calibration": calibration})
     view = View.of(rig)
-    found = Detector(view).find(frames[0].pixels, frames[0].encoding)
+    sightings = [(frame, Detector(view).find(frame.pixels, frame.encoding)) for frame in frames]
+    clearest, found = min(sightings, key=lambda sighting: sighting[1].count(None))
     out = out or options.new_folder("calibration")
     out.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(annotated(frames[0], found, view)).save(out / PICTURE_FILE, quality=90)
+    Image.fromarray(annotated(clearest, found, view)).save(out / PICTURE_FILE, quality=90)
     _write(out / CALIBRATION_FILE, calibration.model_dump(mode="json"))
 
     mm_per_px = 1e3 / float(view.pixels_per_m(view.corners_m[2] / 2))

@@ -155,7 +155,7 @@ def _lingering(found: list[Found]) -> Found:
         disc
         for discs in found
         for ball, disc in enumerate(discs)
-        if disc and (np.linalg.norm(centres[:, ball] - disc[:2], axis=1) < 2 * disc.radius_px).mean() >= 1 / 3
+        if disc and (np.linalg.norm(centres[:, ball] - disc[:2], axis=1) < 2 * disc.radius_px).mean() >= 0.4
     ]
 
 
