@@ -85,7 +85,7 @@ def filmstrip(shown: Shown) -> Figure:
         moment = (
             f"{step['step'][0] * rig.control.period_s:g} s" if step["phase"][0] == Phase.ACTIVE else "Reset"
         )
-        axes.set_title(f"{moment}, {'camera' if picture else 'drawn'}", pad=2, fontsize=7, y=1)
+        axes.set_title(f"{moment}, {'camera' if picture else 'drawn'}", pad=2, fontsize=7)
     grid = {"left": 0.07, "right": 0.98, "bottom": 0.195, "top": 0.565, "wspace": 0.2, "hspace": 0.2}
     (x, reward), (y, pressure) = figure.subplots(2, 2, sharex=True, gridspec_kw=grid)
     for ball, name in enumerate(BALLS):

@@ -19,6 +19,7 @@ SERIES_COLOURS = (INK, "#c0392b", "#17a2b8", "#b8860b", "#555555", "#d45fa5", "#
 RC: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,
+    "axes.titley": 1.0,  # spares measuring every label
     "figure.titlesize": 9,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
