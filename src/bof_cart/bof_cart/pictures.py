@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.animation import FuncAnimation, PillowWriter
-from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, TwoSlopeNorm
 from matplotlib.figure import Figure
@@ -14,7 +14,7 @@ from bof_cart import maze, sped_up
 from bof_cart.accelerated import Trip
 from bof_cart.training import Training
 
-_OPTIMUM = {"color": "black", "linestyle": "--", "label": "optimum"}
+_OPTIMUM: dict[str, Any] = {"color": "black", "linestyle": "--", "label": "optimum"}
 
 
 def _figure(rows: int, columns: int, height: float) -> tuple[Figure, np.ndarray]:
@@ -36,7 +36,7 @@ def draw_maze(mice: Sequence[maze.Mouse], path: Path) -> None:
             down, right = to_row - row, to_col - col
             arrow = (col + 0.2 * right, row + 0.2 * down, 0.08 * right, 0.08 * down)
             style = {"width": 0.16, "head_width": 0.36, "head_length": 0.22, "linewidth": 0.3, "zorder": 3}
-            ax.arrow(*arrow, facecolor=colours.to_rgba(value), **style)
+            ax.arrow(*arrow, facecolor=colours.to_rgba(np.array(value)), **style)
         manner = f"exploring {mouse.exploration:.0%}" if mouse.exploration else "greedy"
         episodes = f"{mouse.episodes:,} episode{'s' * (mouse.episodes != 1)}"
         ax.set_title(f"{manner}, after {episodes}\n{len(mouse.moves)} moves, reward {-mouse.cost:g}", size=10)
@@ -52,7 +52,7 @@ def draw_sped_up(drivers: Sequence[sped_up.Driver], x0: float, path: Path) -> No
     u, t = sped_up.SPEEDS[order], np.linspace(0, 1, sped_up.N + 1)
     middle = t[:-1] + sped_up.DT / 2
 
-    def column(ax: Sequence[Axes], title: str, q: np.ndarray, policy: np.ndarray) -> None:
+    def column(ax: np.ndarray, title: str, q: np.ndarray, policy: np.ndarray) -> None:
         ax[0].pcolormesh(x, u, q.T, norm=q_colours.norm, cmap=q_colours.cmap)
         ax[0].set(title=title, xlabel="position", ylabel="speed", xlim=(-1, 0))
         ax[1].pcolormesh(middle, x, policy.T, norm=u_colours.norm, cmap=u_colours.cmap)
