@@ -43,12 +43,14 @@ def load(path: Path | str, model: type[M]) -> M:
 
 
 def read(path: Path | str) -> dict[str, Any]:
-    """The mapping in a YAML file. An empty file is an empty mapping."""
+    """The mapping in a YAML file."""
     try:
         with Path(path).open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise BofError(f"{path}: {error.strerror}") from error
+    if not content:  # more likely a failed save than a wish for the defaults
+        raise BofError(f"{path}: the file is empty")
     if len(content) > MAX_BYTES:
         raise BofError(f"{path}: larger than the limit of {MAX_BYTES // 1024} KiB")
     return parse(content, str(path))

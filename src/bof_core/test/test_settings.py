@@ -55,6 +55,7 @@ def test_a_section_may_be_a_file_of_its_own(tmp_path):
         ("format_version: 2", "format_version"),
         ("box: {}\nbox: {}", "line 2.*duplicate"),
         ("box:\n\twidth_m: 1", "line 2"),
+        ("", "is empty"),
         ("- box", "key: value"),
         ("box: !!python/object/apply:os.getcwd []", "not valid YAML"),
         (b"# gr\xf6\xdfe\n", "not valid YAML"),
