@@ -9,6 +9,7 @@ import argparse
 import json
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +30,8 @@ from bof_sim.env import TwinEnv
 
 TASK = load_task("hover-center")
 HOVER_STEPS = 30_000
-ONLINE_STEPS = 20_000
+ONLINE_STEPS = 12_000
 PRIOR_STEPS = 5_000
-PEER_UPDATES = 2 * UPDATES
 TEST_EPISODES = 10
 TEST_SEED = 1000
 CENTRE_M = 0.05
@@ -74,7 +74,7 @@ def peer(source: Path, seed: int) -> tuple[Act, float]:
         action_scaler=d3rlpy.preprocessing.MinMaxActionScaler(np.zeros(9), np.ones(9)),
     ).create(device="cpu:0")
     quiet = {"logger_adapter": d3rlpy.logging.NoopAdapterFactory(), "show_progress": False}
-    crr.fit(buffer, n_steps=PEER_UPDATES, n_steps_per_epoch=PEER_UPDATES, **quiet)
+    crr.fit(buffer, n_steps=UPDATES, n_steps_per_epoch=UPDATES, **quiet)
     return lambda observation: crr.predict(observation[None])[0], time.process_time() - start_s
 
 
@@ -104,6 +104,8 @@ def measure(name: str, folder: Path, seed: int) -> dict[str, Any]:
             act, cpu_s = bof(
                 out, "train", TASK.name, "--steps", PRIOR_STEPS, "--seed", seed, "--prior", source
             )
+        elif name == "shipped":  # online too, for far longer
+            act, cpu_s = partial(load_policy("shipped", TASK, Rig()).act, explore=False), float("nan")
         elif name == "d3rlpy":
             act, cpu_s = peer(source, seed)
         elif name != "hover":
@@ -131,7 +133,7 @@ def draw(results: dict[str, list[dict[str, Any]]], file: Path) -> None:
     titles = {
         "hover": "The hover policy",
         METHOD_NAMES[0]: "Offline, from its recording",
-        "online": "Online, from scratch",
+        "shipped": "Online, from scratch",
     }
     figure, axes = plt.subplots(1, 3, figsize=(8, 3.1), sharey=True, layout="constrained")
     for axis, (name, title) in zip(axes, titles.items(), strict=True):
@@ -145,7 +147,7 @@ def draw(results: dict[str, list[dict[str, Any]]], file: Path) -> None:
 
 
 def main() -> None:
-    names = ["hover", "online", *METHOD_NAMES, "d3rlpy", "prior"]
+    names = ["hover", "online", "shipped", *METHOD_NAMES, "d3rlpy", "prior"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])

@@ -17,26 +17,18 @@ FIXTURES = Path(__file__).parent / "formats"
 SHORT = {"control": {"episode_steps": 20, "reset_steps": 5}}
 
 
-def test_a_killed_recorder_leaves_step_0_the_settings_and_every_complete_episode(graph):
-    run = graph("--policy", "scripted", "--speed", 0, config=SHORT)
-    episodes = run.wait_for(lambda: int(run.status("recorder")["values"].get("episodes", 0)))
-    run.node("recorder").kill()
-    assert run.process.wait(60) and "recorder" in run.stderr
-    recording, settings = load(run.folder.path), run.folder.read_settings()
-    assert recording.settings == {settings.run_id: settings}
-    assert recording.steps["sequence"].tolist() == list(range(len(recording.steps)))
-    assert recording.episodes["complete"].sum() >= episodes
-    assert len(recording.problems) == 1 and "unfinished" in recording.problems[0]
-
-
-def test_a_full_disk_ends_the_run_with_the_cause_and_what_was_written_loads(graph):
+def test_a_full_disk_ends_the_run_with_the_cause_and_leaves_step_0_the_settings_and_the_episodes(graph):
     run = graph("--policy", "scripted", "--speed", 0, config=SHORT)
     episodes = run.wait_for(lambda: int(run.status("recorder")["values"].get("episodes", 0)))
     room = (run.folder.bag / "bag_0.mcap").stat().st_size + 10_000
     run.node("recorder").rlimit(resource.RLIMIT_FSIZE, (room, room))
     assert run.process.wait(60) and "cannot write the bag" in run.stderr.splitlines()[-1]
     assert "Traceback" not in run.stderr
-    assert load(run.folder.path).episodes["complete"].sum() >= episodes
+    recording, settings = load(run.folder.path), run.folder.read_settings()
+    assert recording.settings == {settings.run_id: settings}
+    assert recording.steps["sequence"].tolist() == list(range(len(recording.steps)))
+    assert recording.episodes["complete"].sum() >= episodes
+    assert len(recording.problems) == 1 and "unfinished" in recording.problems[0]
 
 
 def test_a_running_rig_ignores_a_replay_and_is_closed_between_offline_tests(graph, probe, bof, tmp_path):

@@ -9,8 +9,11 @@ from bof_core.bag.dataset import load_prior
 from bof_core.run import RunSettings
 from bof_core.steps import Steps
 
-HEAD_START_STEPS = 10_000
-"""The most steps of a prior that are owed updates. These are paid before any air is spent."""
+HEAD_START_STEPS = 3_000
+"""The most steps of a prior that are owed updates. These are paid before any air is spent.
+
+MPO that learns from old steps alone for much longer gets worse again.
+"""
 RAMP_STEPS = 2_000
 """New steps fill half of each batch once there are this many; fewer would be learned by heart."""
 _BLOCK = 2**18

@@ -44,7 +44,7 @@ def episode_table(steps: Steps) -> NDArray[np.void]:
         if counted.any():
             row["steps"] = np.count_nonzero(counted)
             row["score"] = np.nan_to_num(records["reward"][counted]).mean(dtype=np.float64)
-            row["missed"] = number[counted][-1] - row["steps"]
+            row["missed"] = int(number[counted][-1]) - np.count_nonzero(counted)
             jumped = np.diff(number[counted], prepend=0) != 1
             row["gaps"] = np.count_nonzero(jumped | records["gap"][counted])
             row["unseen"] = [1 - seen[counted].mean() for seen in records["seen"].T]
