@@ -17,7 +17,7 @@ from bof_sim.env import TwinEnv
 from bof_viz.report.maps import mean_by_goal, reach_errors_m
 from bof_viz.report.runs import Group, group_runs, load_runs
 
-EPISODES, REACH_EPISODES = 20, 100
+EPISODES, REACH_EPISODES = 20, 60
 
 
 def play(folder: Path, name: str) -> None:

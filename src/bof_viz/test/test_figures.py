@@ -70,7 +70,10 @@ def test_an_offline_run_is_drawn_against_updates(record, settings_for, episodes)
     steps = episodes(run, [0.1, 0.3, 0.8])
     steps["policy_version"] = [[500], [500], [1000]]
     path = record("run", run, steps)
-    (path / "offline.json").write_text("{}")
+    (path / "offline.json").write_text('{"method": "crr"}')
+    other = record("other", run, steps)
+    (other / "offline.json").write_text('{"method": "mpo"}')
+    assert [group.label[12:] for group in groups_of(path, other)] == [" (method: crr)", " (method: mpo)"]
     plot = curves.reward_curve(groups_of(path)).axes[0]
     assert plot.get_xlabel() == "Offline updates"
     np.testing.assert_allclose(plot.lines[-1].get_xydata(), [(500, 0.2), (1000, 0.8)], atol=1e-6)

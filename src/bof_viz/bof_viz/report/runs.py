@@ -36,7 +36,12 @@ class Run:
     episodes: NDArray[Any]
     """Rows of bof_core.bag.EPISODE in which the policy acted. They index `records`."""
     policy: str
-    offline: bool
+    method: str
+    """How it learned offline; empty in any other run."""
+
+    @property
+    def offline(self) -> bool:
+        return bool(self.method)
 
     @property
     def has_settings(self) -> bool:
@@ -144,7 +149,7 @@ def shortened(text: str, length: int) -> str:
 
 def _traits(run: Run) -> dict[str, Any]:
     settings = run.settings.model_dump(mode="json", exclude=_INCIDENTAL | {"policies"})
-    return flattened(settings) | {"policy": run.policy, "offline": run.offline}
+    return flattened(settings) | {"policy": run.policy, "method": run.method or "online"}
 
 
 def _names(paths: Sequence[Path]) -> dict[Path, str]:
@@ -162,6 +167,13 @@ def _names(paths: Sequence[Path]) -> dict[Path, str]:
     }
 
 
+def _offline_method(file: Path) -> str:
+    try:
+        return str(json.loads(file.read_bytes())["method"]) if file.is_file() else ""
+    except (ValueError, KeyError, TypeError) as error:
+        raise BofError(f"{file} is damaged: it names no method") from error
+
+
 def _runs_in(name: str, path: Path, recording: Recording, known: dict[int, RunSettings]) -> Iterator[Run]:
     """A resumed run has several run ids. So has a bag that was recorded across unrelated runs."""
     table = recording.episodes[np.flatnonzero(recording.episodes["steps"])]
@@ -171,14 +183,14 @@ def _runs_in(name: str, path: Path, recording: Recording, known: dict[int, RunSe
             chains[-1].append(settings)
         else:
             chains.append([settings])
-    offline = (path / "offline.json").is_file()
+    method = _offline_method(path / "offline.json")
     for number, chain in enumerate(chains, 1):
         settings, label = chain[-1], name if len(chains) == 1 else f"{name} #{number}"
         episodes = table[np.isin(table["run_id"], np.array([start.run_id for start in chain], np.uint64))]
-        if settings.learn or offline or not settings.policies:
-            yield Run(label, path, settings, recording.steps, episodes, "", offline)
+        if settings.learn or method or not settings.policies:
+            yield Run(label, path, settings, recording.steps, episodes, "", method)
             continue
         for index, policy in enumerate(settings.policies):
             share = episodes[episodes["policy_index"] == index]
             called = label if len(settings.policies) == 1 else f"{label}: {policy}"
-            yield Run(called, path, settings, recording.steps, share, policy, offline)
+            yield Run(called, path, settings, recording.steps, share, policy, method)
