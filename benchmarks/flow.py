@@ -57,6 +57,7 @@ def random_speeds(scene):
 
 def phiflow():
     if importlib.util.find_spec("phi") and importlib.util.find_spec("jax"):
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # JAX starts a thread for each core
         return importlib.import_module("flow_phiflow")
     print("PhiFlow is left out: pip install phiflow==3.4.0 jax")
     return None
@@ -64,7 +65,6 @@ def phiflow():
 
 @click.group()
 def main():
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     torch.set_num_threads(1)
 
 
@@ -111,7 +111,7 @@ def accuracy():
 def peak_mb(cells, steps, checkpoint):
     torch.set_num_threads(1)
     peaks = []
-    for scene in jets(cells, 1), jets(cells, steps):
+    for scene in jets(cells, 2), jets(cells, steps):
         simulation(scene, checkpoint=checkpoint)(random_speeds(scene))
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
     return peaks[1] - peaks[0]
@@ -119,7 +119,7 @@ def peak_mb(cells, steps, checkpoint):
 
 @main.command()
 def memory():
-    """Peak resident memory of an eager rollout and its gradient, over that of a single step."""
+    """Peak resident memory of an eager rollout and its gradient, over that of two steps."""
     cases = [(cells, steps, kept) for cells in (64, 128) for steps in (45, 450) for kept in (False, True)]
     with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
         for (cells, steps, checkpoint), peak in zip(cases, pool.starmap(peak_mb, cases, 1), strict=True):

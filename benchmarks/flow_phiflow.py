@@ -93,7 +93,9 @@ def simulation(scene, tolerance):
         around = jax.scipy.ndimage.map_coordinates(pressure, list(points), order=1, mode="nearest")
         impulse = -2 * np.pi * disc.radius * (around * normals).mean(1)
         moved = position + dt * (motion + impulse / mass + dt * fall)
-        moved = jnp.clip(moved, disc.radius, jnp.array(domain.size) - disc.radius)
+        moved = jnp.clip(
+            moved, jnp.array([0, domain.floor]) + disc.radius, jnp.array(domain.size) - disc.radius
+        )
         return _arrays(velocity), pressure, moved, (moved - position) / dt
 
     forward = jax.jit(lambda state, speeds: jax.vjp(step, state, speeds))

@@ -80,7 +80,8 @@ def draw_animation(scene: Scene, frames: Sequence[Frame], path: Path) -> None:
             _draw(axes, scene, frames[:count])
             axes.set(xticks=[], yticks=[], xlabel="")
             canvas.draw()
-            yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(32)
+            image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+            yield image.quantize(128, Image.Quantize.FASTOCTREE)
 
     first, *rest = images()
     first.save(path, save_all=True, append_images=rest, duration=[80] * len(rest) + [800], loop=0)

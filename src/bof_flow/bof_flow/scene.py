@@ -124,7 +124,7 @@ class Loss(_Part):
 
 
 class Scene(_Part):
-    version: Literal[1] = 1
+    version: Count = Field(default=1, ge=1, le=1)
     domain: Domain = Domain()
     viscosity: Positive = 2e-3
     """Kinematic, in m²/s."""

@@ -3,11 +3,11 @@
 import itertools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint as recomputed
 
 from bof_flow.bodies import RigidBody, collide, rigid_velocity
 from bof_flow.grid import Grid
@@ -42,6 +42,27 @@ class Rollout(NamedTuple):
     poses: Tensor
     """(batch, steps + 1, bodies, 3), from the initial state on."""
     final: State
+
+
+class _Recomputed(torch.autograd.Function):
+    """Keeps only a function's inputs, and runs it again for its gradient.
+
+    torch.utils.checkpoint still records the graph, whose small nodes pin the freed fields in the heap, so
+    that on the CPU it saves next to nothing. Its reentrant form does not work with torch.autograd.grad.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, function: Callable, *inputs: Tensor) -> tuple[Tensor, ...]:
+        ctx.function = function
+        ctx.save_for_backward(*inputs)
+        return function(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        inputs = [tensor.detach().requires_grad_() for tensor in ctx.saved_tensors]
+        with torch.enable_grad():
+            outputs = ctx.function(*inputs)
+        return None, *torch.autograd.grad(outputs, inputs, grads, allow_unused=True)
 
 
 class Solver:
@@ -117,9 +138,9 @@ class Solver:
         while needed <= MAX_SUBSTEPS:
             count = math.ceil(needed)
             if checkpoint:
-                after = recomputed(self._step, state, rates, count, use_reentrant=False)
+                after = State(*_Recomputed.apply(partial(self._step, count), rates, *state[:4]), state.speeds)
             else:
-                after = self._step(state, rates, count)
+                after = State(*self._step(count, rates, *state[:4]), state.speeds)
             needed = self.substeps_needed(after)
             if needed <= count:
                 return after, needed
@@ -140,13 +161,13 @@ class Solver:
             advection / _ADVECTION_LIMIT, 8 * scene.viscosity / h**2 / _DIFFUSION_LIMIT
         )
 
-    def _step(self, state: State, rates: Tensor, count: int) -> State:
-        ramp = rates.mm(self.grid.streams.flatten(1)).view_as(state.velocity)
+    def _step(self, count: int, rates: Tensor, *parts: Tensor) -> tuple[Tensor, ...]:
+        """Takes the first four parts of a `State`, and returns the first five."""
+        ramp = rates.mm(self.grid.streams.flatten(1)).view_as(parts[0])
         dt = rates.new_full((), self.scene.step_s / count)
-        parts = list(state[:4])
         for _ in range(count):
-            *parts, forces = self._advance(*parts, ramp, dt)
-        return State(*parts, forces, state.speeds)
+            parts = self._advance(*parts[:4], ramp, dt)
+        return parts
 
     def _substep(
         self,

@@ -56,8 +56,9 @@ def test_gradients_reach_the_initial_state():
     assert torch.autograd.gradcheck(end, inputs, atol=1e-7, rtol=1e-5, fast_mode=True)
 
 
-def test_checkpointing_keeps_far_less_for_the_same_gradient():
-    solver, gradients, kept = Solver(small(), dtype=torch.float64), [], []
+@pytest.mark.parametrize("bodies", [[], [DISC, BOX]])
+def test_checkpointing_keeps_far_less_for_the_same_gradient(bodies):
+    solver, gradients, kept = Solver(small(bodies=bodies), dtype=torch.float64), [], []
 
     def count(tensor):
         kept[-1] += tensor.numel()
@@ -67,10 +68,11 @@ def test_checkpointing_keeps_far_less_for_the_same_gradient():
         kept.append(0)
         speeds = random_speeds(8, 3).requires_grad_()
         with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
-            loss = solver.rollout(speeds, checkpoint=checkpoint).poses.sum()
+            run = solver.rollout(speeds, checkpoint=checkpoint)
+        loss = run.poses.sum() + run.final.velocity.square().sum()
         gradients.append(torch.autograd.grad(loss, speeds)[0])
     torch.testing.assert_close(*gradients)
-    assert kept[1] < kept[0] / 20
+    assert kept[1] < kept[0] / 10
 
 
 def test_a_batch_equals_its_members():

@@ -2,7 +2,6 @@
 
 import math
 import signal
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -73,8 +72,9 @@ def command(
     best, losses, failure, interrupted = None, [], None, False
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        iterates = _iterates(scene, device, compiled, iterations, learning_rate, seed)
         with tqdm(total=iterations, desc=Path(name).stem) as bar:
-            for iterate in _iterates(scene, device, compiled, iterations, learning_rate, seed):
+            for iterate in iterates:
                 losses.append(iterate.loss)
                 if best is None or iterate.loss < best.loss:
                     best = iterate
@@ -121,17 +121,16 @@ def _iterates(
 ) -> Iterator["Iterate"]:
     import torch
     from torch._dynamo.exc import TorchDynamoException
-    from tqdm import tqdm
 
     from bof_flow import Solver, descend
 
     solver = Solver(scene, device=device, compiled=compiled)
     if compiled:
-        tqdm.write("Compiling the solver, which takes up to a minute the first time.", sys.stderr)
+        click.echo("Compiling the solver, which takes up to a minute the first time.", err=True)
         try:
             solver.rollout(torch.zeros(1, len(scene.blowers), requires_grad=True)).poses.sum().backward()
         except TorchDynamoException:
-            tqdm.write("That failed, so this run is slower. It needs g++ and Python's headers.", sys.stderr)
+            click.echo("That failed, so this run is slower. It needs g++ and Python's headers.", err=True)
             solver = Solver(scene, device=device)
     return descend(solver, iterations, learning_rate, seed)
 
