@@ -2,13 +2,16 @@
 
 python benchmarks/learning_baselines.py tune [TASK...]    rewrites bof_agent/scripted.json
 python benchmarks/learning_baselines.py fixed [TASK...]
+    python benchmarks/learning_baselines.py score [TASK...]   the shipped policies beside the scripts
 """
 
 import json
+from functools import partial
 
 import click
 import numpy as np
 
+from bof_agent.policy import load_policy
 from bof_agent.scripted import GAINS_FILE, script
 from bof_bringup.baselines import TEST_SEEDS, best_fixed, tune
 from bof_core.rig import Rig
@@ -59,19 +62,32 @@ def tune_script(name, generations):
     return best, scores(task, rig, lambda observations: controller(observations, best[None]), TEST_SEEDS)
 
 
+def shown(results):
+    """The mean, with its 95% interval."""
+    return f"{results.mean():.3f} +- {1.96 * results.std(ddof=1) / len(results) ** 0.5:.3f}"
+
+
 @click.command(help=__doc__)
-@click.argument("what", type=click.Choice(["tune", "fixed"]))
+@click.argument("what", type=click.Choice(["tune", "fixed", "score"]))
 @click.argument("names", nargs=-1, type=click.Choice(TASKS))
 @click.option("--generations", default=14)
 def main(what, names, generations):
     for name in names or TASKS:
-        found, results = (
-            tune_script(name, generations)
-            if what == "tune"
-            else best_fixed(load_task(name), Rig(), generations)
-        )
-        error = 1.96 * results.std(ddof=1) / len(results) ** 0.5
-        print(f"{name}: {results.mean():.3f} +- {error:.3f} with {found.round(2).tolist()}", flush=True)
+        task, rig = load_task(name), Rig()
+        if what == "score":
+            acts = [
+                partial(load_policy(source, task, rig).act, explore=False)
+                for source in ("scripted", "shipped")
+            ]
+            scripted, shipped = (scores(task, rig, act, TEST_SEEDS) for act in acts)
+            print(
+                f"{name}: script {shown(scripted)}, policy {shown(shipped)}, gain {shown(shipped - scripted)}"
+            )
+        else:
+            found, results = (
+                tune_script(name, generations) if what == "tune" else best_fixed(task, rig, generations)
+            )
+            print(f"{name}: {shown(results)} with {found.round(2).tolist()}", flush=True)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,8 @@ def tune(
 def best_fixed(task: Task, rig: Rig, generations: int = 8) -> tuple[Array, Array]:
     """The best constant openings that a search finds, and their scores on the test episodes.
 
-    It tries every block of neighbouring valves at two strengths, then tunes all nine openings of the best.
+    It tries every block of neighbouring valves, fully open, then tunes all nine openings of the best.
+    That result and the three best blocks then meet in full episodes.
     """
 
     def fixed(observations: Array, openings: Array) -> Array:
@@ -56,9 +57,13 @@ def best_fixed(task: Task, rig: Rig, generations: int = 8) -> tuple[Array, Array
 
     valves = np.arange(VALVES)
     blocks = [(first <= valves) & (valves < end) for first, end in combinations(range(VALVES + 1), 2)]
-    candidates = np.array([strength * block for block in blocks for strength in (0.7, 1.0)])
-    for episodes, kept in [(2, 12), (12, 1)]:
+    candidates = np.array(blocks, float)
+    for episodes, kept in [(6, 12), (24, 3)]:
         results = try_all(task, rig, fixed, candidates, np.arange(episodes))
         candidates = candidates[np.argsort(-results)[:kept]]
-    openings = tune(task, rig, fixed, candidates[0], np.full(VALVES, 0.25), generations).clip(0, 1)
+    tuned = tune(task, rig, fixed, candidates[0], np.full(VALVES, 0.25), generations).clip(0, 1)
+    finalists = np.vstack([candidates, tuned])
+    openings = max(
+        finalists, key=lambda one: scores(task, rig, lambda o: fixed(o, one), range(100, 130)).mean()
+    )
     return openings, scores(task, rig, lambda observations: fixed(observations, openings), TEST_SEEDS)
