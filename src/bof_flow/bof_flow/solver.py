@@ -83,7 +83,7 @@ class Solver:
         self.grid = Grid(scene, placed)
         self.bodies = [RigidBody(body, scene, placed) for body in scene.bodies]
         self.max_speeds = placed(torch.tensor([b.max_speed for b in scene.blowers], dtype=torch.float64))
-        self._advance = torch.compile(self._substep, dynamic=False) if compiled else self._substep
+        self._advance: Callable = torch.compile(self._substep, dynamic=False) if compiled else self._substep
 
     def initial(self, batch: int = 1, flow: Callable[[Tensor, Tensor], tuple] | None = None) -> State:
         """Fluid at rest, or moving as `flow(x, y) -> (u, v)` says, with the blowers off."""
@@ -137,10 +137,9 @@ class Solver:
         """One step, done again in shorter pieces for as long as its outcome shows that they were too long."""
         while needed <= MAX_SUBSTEPS:
             count = math.ceil(needed)
-            if checkpoint:
-                after = State(*_Recomputed.apply(partial(self._step, count), rates, *state[:4]), state.speeds)
-            else:
-                after = State(*self._step(count, rates, *state[:4]), state.speeds)
+            step, inputs = partial(self._step, count), (rates, *state[:4])
+            parts = _Recomputed.apply(step, *inputs) if checkpoint else step(*inputs)
+            after = State._make([*parts, state.speeds])
             needed = self.substeps_needed(after)
             if needed <= count:
                 return after, needed
