@@ -31,7 +31,7 @@ from bof_sim.env import TwinEnv
 TASK = load_task("hover-center")
 HOVER_STEPS = 30_000
 ONLINE_STEPS = 12_000
-PRIOR_STEPS = 5_000
+PRIOR_STEPS = 6_000
 TEST_EPISODES = 10
 TEST_SEED = 1000
 CENTRE_M = 0.05

@@ -7,8 +7,9 @@ import torch
 
 from bof_agent import tensor_file
 from bof_agent.frames import new_actor
-from bof_agent.learner import Batch, Evaluated, Mpo
+from bof_agent.learner import Batch, Evaluated
 from bof_agent.metrics import Metrics
+from bof_agent.offline.learners import WarmMpo
 from bof_agent.offline.prior import Prior
 from bof_agent.policy_file import dump_policy, read_policy
 from bof_agent.presets import Preset, load_preset
@@ -58,6 +59,8 @@ class Training:
         else:
             self._build()
         self._prior = Prior(settings, self.preset) if settings.prior else None
+        if self._prior:
+            self.learner.offline_updates = int(self._prior.head_start * self.preset.updates_per_step)
         self._metrics = Metrics(folder.metrics)
         if any(folder.bag.glob("*.mcap")):
             self._catch_up()
@@ -149,7 +152,7 @@ class Training:
 
     def _build(self) -> None:
         rig, preset = self.settings.rig, self.preset
-        self.learner = Mpo(lambda: new_actor(rig, preset.architecture), preset, self.settings.seed)
+        self.learner = WarmMpo(lambda: new_actor(rig, preset.architecture), preset, self.settings.seed)
         self._replay = Replay(preset.replay_capacity)
 
     def _start_from(self, source: str) -> None:

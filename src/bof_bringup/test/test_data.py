@@ -2,6 +2,7 @@
 
 import json
 import signal
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,10 +10,11 @@ from click.testing import CliRunner
 
 from bof_agent.offline.training import OfflineTraining
 from bof_agent.policy import load_policy
+from bof_agent.training import Training
 from bof_bringup.cli import main
 from bof_core.bag import BagWriter, load
 from bof_core.rig import Rig
-from bof_core.run import RunSettings
+from bof_core.run import RunFolder, RunSettings
 from bof_core.steps import acted
 from bof_core.task import load_task
 from bof_sim.env import TwinEnv
@@ -156,3 +158,19 @@ def test_bags_that_do_not_fit_are_refused_before_a_folder_is_made(bags, tmp_path
         assert not (tmp_path / "out").exists()
     mixed = [bags[0], tmp_path / "hardware", "--mix", "--updates", 1, "--evaluations", 0]
     assert bof("offline", "hover", *mixed, "--out", tmp_path / "out")["coverage"]["steps"] == 240
+
+
+def test_a_prior_is_learned_from_before_the_first_step_and_gives_way_to_new_ones(tmp_path):
+    record(tmp_path / "old", steps=150)
+    settings = RunSettings(task=load_task("hover-center"), rig_kind="twin", prior=[str(tmp_path / "old")])
+    with closing(Training(settings, RunFolder(tmp_path / "run"))) as training:
+        assert training.steps == 0 and training.due == int(300 * training.preset.updates_per_step)
+        training.update()
+        assert "distance" in training.stats()
+
+        new = load(tmp_path / "old").steps.copy()
+        new["run_id"], new["action"] = settings.run_id, 0.5
+        training.add(new)
+        batch = training.sample(200, np.random.default_rng(0))
+        assert (batch.action == 0).all(axis=1).sum() == 100
+        assert 0 < (batch.action[:20] == 0).all(axis=1).sum() < 20

@@ -13,6 +13,10 @@ BASELINE_SAMPLES = 4
 MAX_WEIGHT = 20.0
 MIN_STD = 0.05
 """Keeps the likelihood finite where the data holds one action only, as a script's does."""
+IMITATION = 0.001
+"""DDPG+BC's weight of the squared distance to the recorded action, beside a value scaled to 1."""
+SMOOTHING = 0.35
+"""Noise on the action that the critic judges, so that no narrow peak of its errors is climbed."""
 
 
 def log_likelihood(policy: Gaussian, action: Tensor) -> Tensor:
@@ -34,7 +38,9 @@ class Crr(ActorCritic):
     """In standard deviations of the batch's advantages, so that the reward's scale does not matter."""
 
     def __init__(self, new_actor: Callable[[], Actor], preset: Preset, seed: int) -> None:
-        super().__init__(new_actor, preset.model_copy(update={"action_samples": BASELINE_SAMPLES}), seed)
+        # It only imitates, so it must see neither random bursts nor actions meant for another ball.
+        changes = {"action_samples": BASELINE_SAMPLES, "swap_share": 0, "learn_from_bursts": False}
+        super().__init__(new_actor, preset.model_copy(update=changes), seed)
 
     def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
         policy = self.actor(batch.features)
@@ -46,25 +52,39 @@ class Crr(ActorCritic):
         return -(weight * log_likelihood(policy, batch.action)).mean(), {"weight": weight}
 
 
-class DdpgBc(ActorCritic):
+def ddpg_bc_loss(learner: ActorCritic, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
     """Climbs the critic's gradient, held near the data by imitation (DDPG+BC, after TD3+BC)."""
+    mean, std = learner.actor(batch.features)
+    action = Gaussian(mean, torch.full_like(mean, SMOOTHING)).sample(1, learner.generator)
+    _, merits = learner.target_critic.rank(batch.features, action)
+    distance = (mean - batch.action).square().sum(-1).mean()
+    spread = (std - SMOOTHING).square().mean()  # the policy explores with it, if it goes on online
+    loss = IMITATION * distance + spread - merits.mean() / (batch.value.abs().mean() + 1e-3)
+    return loss, {"distance": distance}
 
-    imitation = 0.003
-    """The weight of the squared distance to the recorded action, beside a value scaled to 1."""
-    smoothing = 0.2
-    """Noise on the action that the critic judges, so that no narrow peak of its errors is climbed."""
 
+def for_old_steps(preset: Preset) -> Preset:
+    """Swapped colours show a policy that followed another ball, so imitation can bear fewer of them."""
+    return preset.model_copy(update={"swap_share": min(preset.swap_share, 0.3)})
+
+
+class DdpgBc(ActorCritic):
     def __init__(self, new_actor: Callable[[], Actor], preset: Preset, seed: int) -> None:
-        super().__init__(new_actor, preset.model_copy(update={"action_samples": 2}), seed)
+        super().__init__(new_actor, for_old_steps(preset).model_copy(update={"action_samples": 2}), seed)
 
     def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
-        mean, std = self.actor(batch.features)
-        action = Gaussian(mean, torch.full_like(mean, self.smoothing)).sample(1, self.generator)
-        _, merits = self.target_critic.rank(batch.features, action)
-        distance = (mean - batch.action).square().sum(-1).mean()
-        spread = (std - self.smoothing).square().mean()
-        loss = self.imitation * distance + spread - merits.mean() / (batch.value.abs().mean() + 1e-3)
-        return loss, {"distance": distance}
+        return ddpg_bc_loss(self, batch)
+
+
+class WarmMpo(Mpo):
+    """MPO, but for its first updates. Those see only old steps, on which MPO alone is erratic."""
+
+    offline_updates = 0
+
+    def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
+        return (
+            ddpg_bc_loss(self, batch) if self.updates < self.offline_updates else super().policy_loss(batch)
+        )
 
 
 METHODS: dict[str, type[ActorCritic]] = {"crr": Crr, "ddpg-bc": DdpgBc, "mpo": Mpo}

@@ -3,19 +3,17 @@
 import numpy as np
 
 from bof_agent.learner import Batch
+from bof_agent.offline.learners import for_old_steps
 from bof_agent.presets import Preset
 from bof_agent.replay import Replay, sample, usable
 from bof_core.bag.dataset import load_prior
 from bof_core.run import RunSettings
 from bof_core.steps import Steps
 
-HEAD_START_STEPS = 3_000
-"""The most steps of a prior that are owed updates. These are paid before any air is spent.
-
-MPO that learns from old steps alone for much longer gets worse again.
-"""
-RAMP_STEPS = 2_000
-"""New steps fill half of each batch once there are this many; fewer would be learned by heart."""
+HEAD_START_STEPS = 6_000
+"""The most steps of a prior that are owed updates. These are paid before any air is spent."""
+NEW_SHARE, RAMP_STEPS = 0.8, 2_000
+"""New steps fill this much of each batch once there are this many; fewer would be learned by heart."""
 _BLOCK = 2**18
 
 
@@ -26,7 +24,7 @@ def fill(replay: Replay, steps: Steps, preset: Preset) -> None:
 
 
 class Prior:
-    """A second replay buffer, which new steps never push out (as in RLPD; Ball et al., 2023)."""
+    """A second replay buffer, which new steps never push out."""
 
     def __init__(self, settings: RunSettings, preset: Preset) -> None:
         self._settings, self._preset = settings, preset
@@ -38,12 +36,17 @@ class Prior:
     def sample_with(self, new: Replay, count: int, rng: np.random.Generator) -> Batch:
         """Old and new transitions, relabelled alike and shuffled."""
         old = self._replay.transitions
-        share = max(min(new.transitions / RAMP_STEPS, 1) / 2, new.transitions / (new.transitions + old))
+        share = max(
+            NEW_SHARE * min(new.transitions / RAMP_STEPS, 1), new.transitions / (new.transitions + old)
+        )
         fresh = int(share * count)
         task, rig = self._settings.task, self._settings.rig
         parts = [
-            sample(replay, size, rng, task, rig, self._preset)
-            for replay, size in [(new, fresh), (self._replay, count - fresh)]
+            sample(replay, size, rng, task, rig, preset)
+            for replay, size, preset in [
+                (new, fresh, self._preset),
+                (self._replay, count - fresh, for_old_steps(self._preset)),
+            ]
             if size
         ]
         order = rng.permutation(count)
