@@ -17,7 +17,8 @@ from bof_bringup.viewers import RVIZ_FILE, viewer_command
 
 MARKUP = "<img src=x onerror=alert(1)><i>&amp;"
 SHORT = {"control": {"episode_steps": 30, "reset_steps": 5}}
-FROZEN = ("--policy", "scripted", "--no-learn")
+LOCKSTEP = ("--speed", 2)  # a busy machine then slows the rig, and cuts no episode short
+FROZEN = ("--policy", "scripted", "--no-learn", *LOCKSTEP)
 
 expect.set_options(timeout=60_000)
 
@@ -45,7 +46,7 @@ def test_a_run_is_watched_live_and_then_reported_with_its_names_as_text(graph, p
     task.write_text(
         json.dumps({"name": f"</title>{MARKUP}", "reward": [{"term": "height", "ball": "orange"}]})
     )
-    run, requests = graph(task=str(task), name=MARKUP, config=SHORT), []
+    run, requests = graph(*LOCKSTEP, task=str(task), name=MARKUP, config=SHORT), []
     page.on("request", lambda request: requests.append(request.url))
     page.goto(url := url_of(run))
     expect(page.locator("#task")).to_have_text(f"</title>{MARKUP}")
