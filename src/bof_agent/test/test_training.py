@@ -65,7 +65,7 @@ def feed(training, steps):
 @pytest.mark.parametrize("n_step", [1, 3, 5])
 def test_a_constant_reward_is_worth_r_over_one_minus_gamma_despite_time_limits(start, n_step):
     training = start(n_step=n_step, discount=0.75, updates_per_step=1, target_period=5)
-    assert feed(training, recorded(40, length=4)).stats()["q"] == pytest.approx(0.5 / 0.25, rel=0.03)
+    assert feed(training, recorded(70, length=4)).stats()["q"] == pytest.approx(0.5 / 0.25, rel=0.03)
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
