@@ -1,7 +1,8 @@
 """The whole graph, on the task reach."""
 
-from bof_bringup.ros_launch import description
 from launch import LaunchDescription
+
+from bof_bringup.ros_launch import description
 
 
 def generate_launch_description() -> LaunchDescription:
