@@ -69,7 +69,7 @@ def run_learner(settings: RunSettings, folder: RunFolder, resume: bool) -> None:
     """The learner alone, for rigs on other hosts."""
     environment = ros_environment()
     with runs.prepared(settings, folder, resume) as settings, caught_signals() as interrupts:
-        learner = NodeProcess(*plan(settings, folder), settings.namespace, folder, environment)
+        learner = NodeProcess(plan(settings, folder)[0], settings.namespace, folder, environment)
         try:
             with learner.log.open() as log:
                 log.seek(0, os.SEEK_END)

@@ -33,7 +33,8 @@ def trials(
 ) -> list[Trial]:
     """Checks every file before anything runs."""
     made = []
-    for task, preset, config, seed in itertools.product(tasks, presets, configs or [None], seeds):
+    files: Sequence[Path | None] = [*configs] or [None]
+    for task, preset, config, seed in itertools.product(tasks, presets, files, seeds):
         settings = runs.make_settings(task, config, rig_kind="twin", speed=0, preset=preset, seed=seed)
         group = "-".join([Path(task).stem, preset, *([config.stem] if config else [])])
         made.append(Trial(group, settings.model_dump_json(), out.resolve() / f"{group}-seed{seed}", steps))

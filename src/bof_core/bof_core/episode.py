@@ -60,7 +60,7 @@ class Episodes:
         self.next_episode = first_episode
         self.sequence = 0
         self.running = False
-        self._record = np.zeros(1, STEP)
+        self._record: Steps = np.zeros(1, STEP)
         self._record["run_id"] = run_id
         self._history = History(rig)
         self._frame = -1  # within the episode, bursts included

@@ -72,9 +72,12 @@ class RigNode(Node):
         self, kind: type, topic: str, callback: Callable[[Any], None], qos: QoSProfile = NEWEST
     ) -> Any:
         """Subscribes to this run's messages: those of another run, or of a replay, are dropped."""
-        return self.create_subscription(
-            kind, topic, lambda message: callback(message) if message.run_id == self.run_id else None, qos
-        )
+
+        def if_ours(message: Any) -> None:
+            if message.run_id == self.run_id:
+                callback(message)
+
+        return self.create_subscription(kind, topic, if_ours, qos)
 
     def health(self) -> Health:
         return Health()

@@ -1,5 +1,7 @@
 """The twin's camera: Bayer frames of the box and its balls."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numba import float32, float64, int64, njit, uint8
@@ -66,7 +68,7 @@ def _empty_box(view: View) -> NDArray[np.uint8]:
 
 
 @njit(inline="always")
-def _cover(along: float, across: float, radius: float, sweep: float) -> tuple[float, float]:
+def _cover(along: Any, across: Any, radius: Any, sweep: Any) -> tuple[Any, Any]:  # all float32
     """For how much of the exposure the ball covers a pixel, and where on the ball that is on average."""
     zero, half = np.float32(0), np.float32(0.5)
     rim = min(max(radius + half - abs(across), zero), np.float32(1))
