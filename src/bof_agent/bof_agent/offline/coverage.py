@@ -64,7 +64,7 @@ def measure(dataset: Dataset, task: Task) -> Coverage:
     return Coverage(
         steps=len(rewards),
         episodes=len(episodes),
-        data_score=rewards.mean(dtype=np.float64),
+        data_score=float(rewards.mean(dtype=np.float64)),
         best_episode_score=whole["score"].max(),
         best_spell_score=max((total[spell:] - total[:-spell]).max(initial=0) for total in sums) / spell,
         good_steps=np.count_nonzero(rewards >= GOOD_REWARD),

@@ -33,7 +33,7 @@ def info(bags: tuple[Path, ...], each_episode: bool, as_json: bool) -> None:
     recording = load(bags)
     episodes = recording.episodes
     runs = [_run(recording, run_id) for run_id in recording.settings | recording.runs]
-    result = _totals(episodes) | {"runs": runs, "problems": recording.problems}
+    result: dict[str, Any] = _totals(episodes) | {"runs": runs, "problems": recording.problems}
     lines = _table(runs, ["run_id", "task", "rig", *_totals(episodes)])
     if each_episode:
         result["episode_list"] = [

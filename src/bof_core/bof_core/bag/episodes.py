@@ -1,5 +1,7 @@
 """One row for each episode in an array of step records."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,14 +26,14 @@ EPISODE = np.dtype(
 )
 
 
-def episode_table(steps: Steps) -> NDArray[np.void]:
+def episode_table(steps: Steps) -> NDArray[Any]:
     """The episodes of records that are in order."""
     first = np.ones(len(steps), bool)
     first[1:] = (steps["run_id"][1:] != steps["run_id"][:-1]) | (
         steps["episode"][1:] != steps["episode"][:-1]
     )
     starts = np.flatnonzero(first)
-    table = np.zeros(len(starts), EPISODE)
+    table: NDArray[Any] = np.zeros(len(starts), EPISODE)
     table["start"], table["stop"] = starts, np.append(starts, len(steps))[1:]
     for name in ("run_id", "episode", "policy_index"):
         table[name] = steps[name][starts]
