@@ -82,11 +82,9 @@ class PolicyNode(RigNode):
             lockstep and self._supply.stamp_ns < self._twin_stamp_ns()
         ):
             return
-        # In lockstep no time passes for the box while the blade's watchdog has the valves closed.
-        echo = self._echo if lockstep else self._valves
-        applied = echo.exposure_ns == self._answered_ns and (
-            lockstep or echo.latency_s < self.rig.control.period_s
-        )
+        # A lockstep twin shows no frame before it has the last command.
+        valves, period_s = self._valves, self.rig.control.period_s
+        applied = lockstep or (valves.exposure_ns == self._answered_ns and valves.latency_s < period_s)
         self._answered_ns = balls.exposure_ns
         control.set_fault(self._fault())
         if not lockstep and self._out_of_date():

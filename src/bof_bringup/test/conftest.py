@@ -74,7 +74,11 @@ class Graph:
         return json.loads(stdout)
 
     def orphans(self):
-        return [child for child in self.children if child.is_running() and child.status() != "zombie"]
+        living = []
+        for child in self.children:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                living += [child] * (child.is_running() and child.status() != "zombie")
+        return living
 
     def close(self):
         if self.process.poll() is None:
