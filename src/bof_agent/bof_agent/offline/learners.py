@@ -13,10 +13,6 @@ BASELINE_SAMPLES = 4
 MAX_WEIGHT = 20.0
 MIN_STD = 0.05
 """Keeps the likelihood finite where the data holds one action only, as a script's does."""
-IMITATION = 0.001
-"""DDPG+BC's weight of the squared distance to the recorded action, beside a value scaled to 1."""
-SMOOTHING = 0.35
-"""Noise on the action that the critic judges, so that no narrow peak of its errors is climbed."""
 
 
 def log_likelihood(policy: Gaussian, action: Tensor) -> Tensor:
@@ -52,28 +48,29 @@ class Crr(ActorCritic):
         return -(weight * log_likelihood(policy, batch.action)).mean(), {"weight": weight}
 
 
-def ddpg_bc_loss(learner: ActorCritic, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
-    """Climbs the critic's gradient, held near the data by imitation (DDPG+BC, after TD3+BC)."""
+def ddpg_bc_loss(
+    learner: ActorCritic, batch: Evaluated, imitation: float, smoothing: float
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """Climbs the critic's gradient, held near the data by imitation (DDPG+BC, after TD3+BC).
+
+    `imitation` weighs the squared distance to the recorded action against a value scaled to 1. `smoothing`
+    is noise on the action that the critic judges, so that no narrow peak of its errors is climbed.
+    """
     mean, std = learner.actor(batch.features)
-    action = Gaussian(mean, torch.full_like(mean, SMOOTHING)).sample(1, learner.generator)
+    action = Gaussian(mean, torch.full_like(mean, smoothing)).sample(1, learner.generator)
     _, merits = learner.target_critic.rank(batch.features, action)
     distance = (mean - batch.action).square().sum(-1).mean()
-    spread = (std - SMOOTHING).square().mean()  # the policy explores with it, if it goes on online
-    loss = IMITATION * distance + spread - merits.mean() / (batch.value.abs().mean() + 1e-3)
+    spread = (std - smoothing).square().mean()  # the policy explores with it, if it goes on online
+    loss = imitation * distance + spread - merits.mean() / (batch.value.abs().mean() + 1e-3)
     return loss, {"distance": distance}
-
-
-def for_old_steps(preset: Preset) -> Preset:
-    """Swapped colours show a policy that followed another ball, so imitation can bear fewer of them."""
-    return preset.model_copy(update={"swap_share": min(preset.swap_share, 0.3)})
 
 
 class DdpgBc(ActorCritic):
     def __init__(self, new_actor: Callable[[], Actor], preset: Preset, seed: int) -> None:
-        super().__init__(new_actor, for_old_steps(preset).model_copy(update={"action_samples": 2}), seed)
+        super().__init__(new_actor, preset.model_copy(update={"action_samples": 2}), seed)
 
     def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
-        return ddpg_bc_loss(self, batch)
+        return ddpg_bc_loss(self, batch, imitation=0.003, smoothing=0.2)
 
 
 class WarmMpo(Mpo):
@@ -82,9 +79,9 @@ class WarmMpo(Mpo):
     offline_updates = 0
 
     def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
-        return (
-            ddpg_bc_loss(self, batch) if self.updates < self.offline_updates else super().policy_loss(batch)
-        )
+        if self.updates < self.offline_updates:  # looser than offline, since new steps will correct it
+            return ddpg_bc_loss(self, batch, imitation=0.001, smoothing=0.35)
+        return super().policy_loss(batch)
 
 
 METHODS: dict[str, type[ActorCritic]] = {"crr": Crr, "ddpg-bc": DdpgBc, "mpo": Mpo}

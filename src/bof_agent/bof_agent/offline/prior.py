@@ -3,7 +3,6 @@
 import numpy as np
 
 from bof_agent.learner import Batch
-from bof_agent.offline.learners import for_old_steps
 from bof_agent.presets import Preset
 from bof_agent.replay import Replay, sample, usable
 from bof_core.bag.dataset import load_prior
@@ -28,6 +27,8 @@ class Prior:
 
     def __init__(self, settings: RunSettings, preset: Preset) -> None:
         self._settings, self._preset = settings, preset
+        # Swapped colours show a policy that followed another ball, which imitation would copy.
+        self._old_preset = preset.model_copy(update={"swap_share": min(preset.swap_share, 0.3)})
         dataset = load_prior(settings)
         self.head_start = min(dataset.transitions, HEAD_START_STEPS)
         self._replay = Replay(len(dataset.steps))
@@ -45,7 +46,7 @@ class Prior:
             sample(replay, size, rng, task, rig, preset)
             for replay, size, preset in [
                 (new, fresh, self._preset),
-                (self._replay, count - fresh, for_old_steps(self._preset)),
+                (self._replay, count - fresh, self._old_preset),
             ]
             if size
         ]
