@@ -27,6 +27,7 @@ PHYSICS = [
 ]
 
 
+@pytest.mark.lockstep
 def test_two_lockstep_runs_at_once_learn_the_same_though_one_is_stalled(graph):
     config = {"control": {"episode_steps": 400, "reset_steps": 20}}
     runs = [graph("--speed", 0, "--episodes", 2, config=config) for _ in range(2)]
@@ -136,6 +137,7 @@ def test_bad_input_gets_one_line_and_leaves_no_folder(bof, tmp_path, arguments, 
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.lockstep
 def test_a_run_resumes_a_bounded_number_of_times_and_then_calls_the_users_command(graph, tmp_path):
     told = tmp_path / "told"
     notify = f'echo "$BOF_RUN: $BOF_MESSAGE" >> {told}'
@@ -153,6 +155,7 @@ def test_a_run_resumes_a_bounded_number_of_times_and_then_calls_the_users_comman
     assert recording.episodes["complete"].sum() >= complete[1] > complete[0]
 
 
+@pytest.mark.lockstep
 def test_a_run_ends_at_its_time_limit(graph):
     result = graph("--policy", "scripted", "--speed", 0, "--hours", 0.0015, config=SHORT).result()
     assert not result["interrupted"]

@@ -73,7 +73,7 @@ def test_a_users_file_is_a_task(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "reward: Field required"),
+        ("name: mine", "reward: Field required"),
         ("reward: []", "at least 1 item"),
         ("reward: [{term: hieght, ball: orange}]", "'height'"),
         ("reward: [{term: height, ball: red}]", "'orange', 'purple' or 'green'"),
