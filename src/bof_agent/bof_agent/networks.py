@@ -10,6 +10,8 @@ from torch.nn.functional import mse_loss, softplus
 from bof_agent.presets import Architecture
 
 MIN_STD = 1e-6
+CACHED_VALUES = 2**17
+"""A critic takes samples in blocks of about this many activations, which stay in the processor's cache."""
 
 
 class Gaussian(NamedTuple):
@@ -100,5 +102,7 @@ class PlainCritic(Critic):
     def forward(self, features: Tensor, actions: Tensor) -> Tensor:
         # The state's part of the first layer is the same for all samples.
         of_state, of_action = self.first.weight.split([features.shape[-1], actions.shape[-1]], 1)
-        hidden = (actions.clamp(-1, 1) @ of_action.T).add_(torch.addmm(self.first.bias, features, of_state.T))
-        return self.rest(hidden.flatten(0, 1)).view(actions.shape[:2])
+        shared = torch.addmm(self.first.bias, features, of_state.T)
+        at_once = len(actions) if shared.is_cuda else max(CACHED_VALUES // shared.numel(), 1)
+        blocks = ((block @ of_action.T).add_(shared) for block in actions.clamp(-1, 1).split(at_once))
+        return torch.cat([self.rest(block.flatten(0, 1)) for block in blocks]).view(actions.shape[:2])
