@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-REAL_TIME_MODULES = ("test_emulated", "test_doctor", "test_network", "test_camera", "test_basler")
+REAL_TIME_MODULES = ("test_emulated", "test_doctor", "test_network", "test_camera")
 
 
 @pytest.fixture(scope="session", autouse=True)
