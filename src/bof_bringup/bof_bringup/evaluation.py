@@ -31,12 +31,12 @@ def twin_episodes(settings: RunSettings, rounds: int) -> Iterator[NDArray[np.voi
             yield row
 
 
-def interval(values: NDArray[np.floating]) -> list[float] | None:
-    """Student's 95% confidence interval of the mean."""
+def interval(values: NDArray[np.floating], lowest: float = 0.0) -> list[float] | None:
+    """Student's 95% confidence interval of the mean, cut to what is possible."""
     if len(values) < 2:
         return None
     half = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / len(values) ** 0.5
-    return [float(values.mean() - half), float(values.mean() + half)]
+    return [max(float(values.mean() - half), lowest), min(float(values.mean() + half), 1.0)]
 
 
 def score(names: Sequence[str], episodes: NDArray[np.void]) -> dict[str, Any]:
@@ -55,7 +55,7 @@ def score(names: Sequence[str], episodes: NDArray[np.void]) -> dict[str, Any]:
         }
         if results:  # Policies take turns in rounds, so pairing them cancels drift.
             gains = np.array([own - first for own, first in zip(scores, results[0]["scores"], strict=False)])
-            result["gain_ci95"] = interval(gains)
+            result["gain_ci95"] = interval(gains, lowest=-1.0)
         results.append(result)
     return results[0] | {"policies": results, "incomplete_episodes": int((~episodes["complete"]).sum())}
 

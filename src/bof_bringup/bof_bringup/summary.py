@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from bof_core import bag
+from bof_core.bag.episodes import FINAL_EPISODES
 from bof_core.rig import BALLS
 from bof_core.run import RunFolder, RunSettings
 from bof_core.steps import acted
-
-LAST = 5
-"""The score is the mean of this many last episodes."""
 
 
 def summarise(
@@ -30,7 +28,7 @@ def summarise(
         "missed_steps": int(episodes["missed"].sum()),
         "gaps": int(steps["gap"].sum()),
         "scores": scores.tolist(),
-        "mean_reward": float(scores[-LAST:].mean()) if len(scores) else None,
+        "mean_reward": float(scores[-FINAL_EPISODES:].mean()) if len(scores) else None,
         "problems": recording.problems,
     }
     if len(steps):
@@ -49,7 +47,7 @@ def describe(summary: dict[str, Any]) -> str:
         )
     }
     if summary["episodes"]:
-        last = min(LAST, summary["episodes"])
+        last = min(FINAL_EPISODES, summary["episodes"])
         rows["Score"] = (
             f"{summary['mean_reward']:.3f} per step over the last {last} (first: {summary['scores'][0]:.3f})"
         )

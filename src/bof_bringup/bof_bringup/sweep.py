@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from bof_bringup import runs
-from bof_bringup.summary import LAST
 from bof_core import bag
+from bof_core.bag.episodes import FINAL_EPISODES
 from bof_core.errors import BofError
 from bof_core.run import RunFolder, RunSettings
 
@@ -56,7 +56,7 @@ def run_trial(trial: Trial) -> float | None:
         raise BofError(f"{folder.path} was started with other rig settings")
     train(settings, folder, trial.steps, resume)
     episodes = bag.load(folder.bag).episodes
-    scores = episodes["score"][episodes["complete"]][-LAST:]
+    scores = episodes["score"][episodes["complete"]][-FINAL_EPISODES:]
     return float(scores.mean()) if len(scores) else None
 
 

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from bof_core.rig import BALLS
 from bof_core.steps import End, Phase, Steps, acted
 
+FINAL_EPISODES = 5
+"""A run's score is the mean of this many last episodes."""
+
 EPISODE = np.dtype(
     [
         ("run_id", "u8"),

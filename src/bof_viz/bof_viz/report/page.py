@@ -11,11 +11,10 @@ from typing import Any
 
 import jinja2
 
+from bof_core.bag.episodes import FINAL_EPISODES
 from bof_core.errors import BofError
 from bof_core.files import write_atomically
 from bof_viz.report.runs import Run, flattened, group_runs, load_runs, shortened
-
-FINAL_EPISODES = 5
 
 _HERE = Path(__file__).parent
 _MARK = '<meta name="generator" content="bof report">'
