@@ -108,7 +108,6 @@ class PolicyNode(RigNode):
                 self._steps.publish(serialise(step))
                 self._latencies_s.append(sensed.latency_s)
         self._inbox.adopt_due(control.episodes.sequence)  # just after a command there is most time
-        self.finished = control.done
 
     def _twin_stamp_ns(self) -> int:
         return self._balls.exposure_ns + round(self.rig.twin.camera_delay_s * 1e9)
@@ -163,7 +162,7 @@ class PolicyNode(RigNode):
     def _watch(self) -> None:
         self._control.set_fault(self._fault())
         self._hold_clock()
-        self.finished = self._control.done
+        self.finished = self._control.done and self._recorder_limit > 0  # even a run of no steps has a bag
 
     def _on_start(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         response.success = self._control.start()

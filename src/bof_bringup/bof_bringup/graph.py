@@ -59,6 +59,8 @@ def run_graph(
     except BofError as error:
         notifier.tell(str(error), wait_s=30)
         raise
+    if interrupts and not runs.has_bag(folder):
+        raise BofError("interrupted before the run had started")
     summary = summarise(start, folder, read_status(folder), run_ids) | {"interrupted": bool(interrupts)}
     if report:
         runs.write_report(folder)

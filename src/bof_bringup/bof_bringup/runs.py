@@ -73,9 +73,13 @@ def prepared(settings: RunSettings, folder: RunFolder, resume: bool = False) -> 
         yield settings
 
 
+def has_bag(folder: RunFolder) -> bool:
+    return any(path.stat().st_size for path in folder.bag.glob("*.mcap"))
+
+
 def progress_of(folder: RunFolder) -> tuple[int, int]:
     """The number of the run's next episode, and how many complete ones its bag holds."""
-    if not any(path.stat().st_size for path in folder.bag.glob("*.mcap")):
+    if not has_bag(folder):
         return 0, 0
     episodes = bag.load(folder.bag).episodes
     return int(episodes["episode"].max()) + 1 if len(episodes) else 0, int(episodes["complete"].sum())
