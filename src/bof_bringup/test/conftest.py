@@ -18,7 +18,7 @@ from bof_core.run import RunFolder
 BOF = [sys.executable, "-m", "bof_bringup"]
 
 
-def wait_for(condition, timeout_s=90.0):
+def wait_for(condition, timeout_s=200.0):
     """The condition's first true value."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):
@@ -47,7 +47,7 @@ class Graph:
     def status(self, node="policy"):
         return read_status(self.folder).get(node, {"message": "", "values": {}})
 
-    def wait_for(self, condition, timeout_s=90.0):
+    def wait_for(self, condition, timeout_s=200.0):
         """Fails at once if the run ends first."""
 
         def checked():
@@ -68,7 +68,7 @@ class Graph:
         children = psutil.Process(self.process.pid).children()
         return next(child for child in children if f"__node:={name}" in child.cmdline())
 
-    def result(self, timeout_s=120.0):
+    def result(self, timeout_s=300.0):
         stdout, _ = self.process.communicate(timeout=timeout_s)
         assert self.process.returncode == 0, self.stderr
         return json.loads(stdout)

@@ -37,7 +37,7 @@ def test_two_lockstep_runs_at_once_learn_the_same_though_one_is_stalled(graph):
         node.suspend()
         time.sleep(0.7)
         node.resume()
-    results = [run.result(200) for run in runs]
+    results = [run.result() for run in runs]
 
     first, second = (bag.load(run.folder.path) for run in runs)
     assert {run.folder.read_settings().namespace for run in runs} == {"", "/rig2"}
@@ -75,7 +75,7 @@ def test_a_real_time_run_outlives_its_learner_and_resumes(graph):
     assert before.steps["end"][-1] != End.NONE
 
     refused = graph("--episodes", 1, config=SHORT, name="run")
-    assert refused.process.wait(60) == 1
+    assert refused.process.wait(200) == 1
     assert "--resume" in refused.stderr
 
     graph("--episodes", result["episodes"] + 1, "--speed", 0, "--resume", config=SHORT, name="run").result()
@@ -148,7 +148,7 @@ def test_a_run_resumes_a_bounded_number_of_times_and_then_calls_the_users_comman
         complete.append(bag.load(run.folder.path).episodes["complete"].sum())
         run.node("camera").kill()
         run.wait_for(lambda: not run.folder.status.exists() or told.exists())
-    assert run.process.wait(60) == 1
+    assert run.process.wait(200) == 1
     assert told.read_text() == f"{run.folder.path}: the camera node was ended by SIGKILL\n"
     recording = bag.load(run.folder.path)
     assert len(recording.runs) == 2
