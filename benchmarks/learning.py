@@ -2,9 +2,11 @@
 
     python benchmarks/learning.py run [--task T]... [--learner L]... [--seed S]... [--rig NAME] [--ratio R]
     python benchmarks/learning.py show
+    python benchmarks/learning.py tune
 
-Each finished curve is stored in learning.json and is not run again, so `run` can be stopped at any time.
-A peer stops once it has had `--ratio` times the median steps of `default`. TQC and CrossQ need sb3-contrib.
+The curves run in parallel, as `bof sweep` runs do. Each finished one is stored in learning.json and is not
+run again, so `run` can be stopped at any time. A peer stops once it has had `--ratio` times the median steps
+of `default`. TQC and CrossQ need sb3-contrib.
 """
 
 import json
@@ -12,13 +14,17 @@ import math
 import statistics
 import time
 from contextlib import closing
+from functools import partial
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 import torch
-from learning_peers import LEARNERS
+from learning_peers import LEARNERS, Sb3
 
+from bof_bringup.cluster import in_parallel
+from bof_core.errors import BofError
 from bof_core.files import write_atomically
 from bof_core.rig import Rig
 from bof_core.task import TASKS, load_task
@@ -32,7 +38,7 @@ THRESHOLDS = {"hover": 0.71, "rearrange": 0.88, "stack": 0.21, "reach": 0.45, "h
 SEEDS = (101, 102, 103)
 """No setting was tuned on these."""
 TEST_EPISODES = {"hover": 8, "hover-center": 12, "stack": 12, "rearrange": 16, "reach": 24}
-AIMED_RATIO = {"paper": 10, "paper-our-ratio": 10}
+AIMED_RATIO = {("hover", "paper"): 10}
 
 GAINS = Rig().twin.nozzle_gains
 RIGS = {
@@ -43,31 +49,64 @@ RIGS = {
 }
 
 
+class Curve(NamedTuple):
+    task: str
+    rig: str
+    learner: str
+    seed: int
+    limit: int
+    """In steps of the policy."""
+    tuning: tuple[float, float] | None = None
+
+    @property
+    def key(self):
+        return "/".join(map(str, self[:4]))
+
+
 def checkpoints(limit):
-    """At 500 steps, then every 250, and later about every 25%."""
+    """Every 250 steps, and later about every 25%."""
     steps = 0
     while steps < limit:
         yield steps
-        steps += 500 if steps == 0 else max(250, steps // 1000 * 250)
+        steps += max(250, steps // 1000 * 250)
     yield limit
 
 
-def curve(name, task_name, rig, seed, limit, threshold):
+def measure(curve):
     """Rows of (policy's steps, rig's steps, CPU seconds, score), until the threshold or the limit."""
-    task, control, rows, cpu_s = load_task(task_name), rig.control, [], 0.0
-    tests = range(2_000_000, 2_000_000 + TEST_EPISODES[task_name])
-    with closing(LEARNERS[name](task, rig, seed)) as learner:
-        for steps in checkpoints(limit):
+    torch.set_num_threads(1)
+    task, rig, rows, cpu_s = load_task(curve.task), RIGS[curve.rig], [], 0.0
+    tests = range(2_000_000, 2_000_000 + TEST_EPISODES[curve.task])
+    make = partial(Sb3, "SAC", tuning=curve.tuning) if curve.tuning else LEARNERS[curve.learner]
+    with closing(make(task, rig, curve.seed)) as learner:
+        for steps in checkpoints(curve.limit):
             if rows:
                 start_s = time.process_time()
                 learner.advance(steps - rows[-1][0])
                 cpu_s += time.process_time() - start_s
-            bursts = math.ceil(steps / control.episode_steps) * control.reset_steps
+            bursts = math.ceil(steps / rig.control.episode_steps) * rig.control.reset_steps
             score = float(scores(task, rig, learner.act, tests).mean())
             rows.append([steps, steps + bursts, round(cpu_s, 1), round(score, 3)])
-            if score >= threshold:
+            if score >= THRESHOLDS[curve.task]:
                 break
     return rows
+
+
+def measured(curves, **cluster):
+    for curve, rows in in_parallel(measure, curves, **cluster) if curves else ():
+        if isinstance(rows, BofError):
+            raise click.ClickException(f"{curve.key}: {rows}")
+        print(curve.key, curve.tuning or "", *(f"{row[0]}:{row[3]}" for row in rows), flush=True)
+        yield curve, rows
+
+
+def allowance(task, rig, name, ratio):
+    """The policy's steps in which a peer has `ratio` times the rig steps that `default` needed."""
+    if not (ours := grouped().get((task, rig, "default"))):
+        raise click.UsageError(f"run `default` on {task} first")
+    rig_steps = statistics.median(rows[-1][1] for rows in ours) * (ratio or AIMED_RATIO.get((task, name), 4))
+    control = RIGS[rig].control
+    return math.ceil(rig_steps / (1 + control.reset_steps / control.episode_steps) / 50) * 50
 
 
 def read():
@@ -84,7 +123,7 @@ def grouped():
 
 @click.group(help=__doc__)
 def main():
-    torch.set_num_threads(1)
+    pass
 
 
 @main.command()
@@ -92,27 +131,38 @@ def main():
 @click.option("--learner", "names", multiple=True, type=click.Choice(list(LEARNERS)), default=list(LEARNERS))
 @click.option("--seed", "seeds", multiple=True, type=int, default=SEEDS)
 @click.option("--rig", "rigs", multiple=True, type=click.Choice(list(RIGS)), default=["standard"])
-@click.option("--ratio", type=float, help="[default: 10 for paper, else 4]")
-@click.option("--limit", default=100_000, help="The most steps that `default` gets.")
-def run(tasks, names, seeds, rigs, ratio, limit):
-    for task, rig, name, seed in product(tasks, rigs, names, seeds):
-        steps, key = limit, f"{task}/{rig}/{name}/{seed}"
-        if name != "default":
-            ours = grouped().get((task, rig, "default"))
-            if not ours:
-                raise click.UsageError(f"run `default` on {task} first")
-            steps = round(
-                statistics.median(rows[-1][1] for rows in ours) * (ratio or AIMED_RATIO.get(name, 4))
+@click.option("--ratio", type=float, help="[default: 10 for paper on hover, else 4]")
+@click.option("--limit", default=20_000, help="The most steps that `default` gets.")
+@click.option("--workers", type=int, help="[default: this machine's cores]")
+@click.option("--address", help="Of a Ray cluster.")
+def run(tasks, names, seeds, rigs, ratio, limit, **cluster):
+    # `default` comes first, since it sets how far the others go.
+    for group in ({"default"} & {*names}, [name for name in names if name != "default"]):
+        stored, curves = read()["curves"], []
+        for task, rig, name, seed in product(tasks, rigs, group, seeds):
+            curve = Curve(
+                task, rig, name, seed, limit if name == "default" else allowance(task, rig, name, ratio)
             )
-            steps = math.ceil(steps / (1 + Rig().control.reset_steps / Rig().control.episode_steps) / 50) * 50
-        stored = read()["curves"].get(key)
-        if stored and (stored[-1][3] >= THRESHOLDS[task] or stored[-1][0] >= steps):
-            continue
-        rows = curve(name, task, RIGS[rig], seed, steps, THRESHOLDS[task])
-        results = read()
-        results["curves"][key] = rows
-        write_atomically(RESULTS, json.dumps(results).replace(']], "', ']],\n"').encode() + b"\n")
-        print(key, *(f"{row[0]}:{row[3]}" for row in rows), f"{rows[-1][2]} s", flush=True)
+            steps, _, _, score = stored.get(curve.key, [[0] * 4])[-1]
+            if score < THRESHOLDS[task] and steps < curve.limit:
+                curves.append(curve)
+        for curve, rows in measured(curves, **cluster):
+            results = read()
+            results["curves"][curve.key] = rows
+            write_atomically(RESULTS, json.dumps(results).replace(']], "', ']],\n"').encode() + b"\n")
+
+
+@main.command()
+@click.option("--workers", type=int)
+def tune(workers):
+    """SAC on hover with several learning rates and first entropy coefficients, on a seed of its own."""
+    tunings = product((3e-4, 1e-3, 3e-3), (0.002, 0.02, 0.2))
+    curves = [Curve("hover", "standard", "sac", 1, 3000, tuning) for tuning in tunings]
+    last = {
+        curve.tuning: statistics.mean(row[3] for row in rows[-3:])
+        for curve, rows in measured(curves, workers=workers)
+    }
+    print("The best, by its last three tests:", max(last, key=last.get))
 
 
 @main.command()

@@ -17,6 +17,8 @@ from bof_core.run import RunFolder, RunSettings
 from bof_sim.env import TwinEnv
 
 DEFAULT = PRESETS["default"]
+TUNING = (1e-3, 0.02)
+"""The peers' learning rate and first entropy coefficient."""
 
 
 class Ours:
@@ -39,10 +41,10 @@ class Ours:
 class Sb3:
     """The library's networks and batch, with our horizon, n-step returns and ratio of updates.
 
-    Of the learning rates and first entropy coefficients in use for small tasks, it takes the quick ones.
+    Its learning rate and first entropy coefficient are the best of `learning.py tune`.
     """
 
-    def __init__(self, algorithm, task, rig, seed, policy="MlpPolicy", **policy_kwargs):
+    def __init__(self, algorithm, task, rig, seed, policy="MlpPolicy", tuning=TUNING, **policy_kwargs):
         import stable_baselines3
 
         if algorithm == "SAC":
@@ -56,13 +58,13 @@ class Sb3:
         self.model = cls(
             policy,
             TwinEnv(task, rig),
-            learning_rate=1e-3,
+            learning_rate=tuning[0],
             gamma=DEFAULT.discount,
             n_steps=DEFAULT.n_step,
             learning_starts=DEFAULT.warmup_steps,
             train_freq=10,
             gradient_steps=round(10 * DEFAULT.updates_per_step),
-            ent_coef="auto_0.02",
+            ent_coef=f"auto_{tuning[1]}",
             buffer_size=300_000,
             policy_kwargs=policy_kwargs,
             seed=seed,
@@ -127,11 +129,10 @@ def sac_with_kernels(task, rig, seed):
 
 LEARNERS = {
     "default": lambda *run: Ours("default", *run),
-    "paper": lambda *run: Ours("paper", *run),
-    "paper-our-ratio": lambda *run: Ours("paper", *run, updates_per_step=DEFAULT.updates_per_step),
+    "paper": lambda *run: Ours("paper", *run, updates_per_step=DEFAULT.updates_per_step),
     "sac": lambda *run: Sb3("SAC", *run),
     "tqc": lambda *run: Sb3("TQC", *run),
     "crossq": lambda *run: Sb3("CrossQ", *run),
     "sac-kernels": sac_with_kernels,
-    "default-unshuffled": lambda *run: Ours("default", *run, swap_share=0),
+    "default-recorded": lambda *run: Ours("default", *run, imagined=False),
 }

@@ -22,14 +22,8 @@ KERNEL_SPACING = 0.77  # in nozzle pitches, as all short lengths here are
 KERNEL_WIDTH = 0.64
 _OWN, _PAIR, _GOAL = 10, 3, 4
 STATE = _BALLS * (_OWN + _PAIR) + _GOAL + 1 + PAST_ACTIONS * (KERNELS + 1)
-KICKS = 2 * _BALLS
-_FIRST_KERNEL = STATE + KICKS
-SIZE = _FIRST_KERNEL + KERNELS * VALVES
-"""A row of features holds the state, the kicks [ball, xy], then the kernels [KERNELS, VALVES].
-
-A kick is the change in a ball's velocity over the last two steps, scaled as velocities are.
-"""
-VELOCITIES = [ball * (_OWN + _PAIR) + 2 + axis for ball in range(_BALLS) for axis in range(2)]
+SIZE = STATE + KERNELS * VALVES
+"""A row of features holds the state, then the kernels [KERNELS, VALVES]."""
 _VELOCITY_GAIN = 1.5
 
 _POSITION = SLICES["position"].stop - 2 * _BALLS  # the newest
@@ -54,9 +48,6 @@ def encode(
             for axis in range(2):
                 i = 2 * ball + axis
                 at[ball, axis] = (o[_POSITION + i] + 1) / 2 * size_m[axis] + period_s * o[_VELOCITY + i]
-                earlier = o[_POSITION + i - 4 * _BALLS] - o[_POSITION + i - 6 * _BALLS]
-                kick_m_s = o[_VELOCITY + i] - earlier / 2 * size_m[axis] / period_s
-                out[STATE + i] = attention[ball] * _VELOCITY_GAIN * kick_m_s
 
         n = 0
         for ball in range(_BALLS):
@@ -90,9 +81,7 @@ def encode(
                 for k in range(PER_BALL):
                     u = ((nozzles_m[valve] - x) / pitch - (k - PER_BALL // 2) * KERNEL_SPACING) / KERNEL_WIDTH
                     if abs(u) < 4:
-                        out[_FIRST_KERNEL + (ball * PER_BALL + k) * VALVES + valve] = gain * math.exp(
-                            -u * u / 2
-                        )
+                        out[STATE + (ball * PER_BALL + k) * VALVES + valve] = gain * math.exp(-u * u / 2)
 
         if goal_ball >= 0:
             for axis in range(2):
@@ -105,7 +94,7 @@ def encode(
             for valve in range(VALVES):
                 opening = o[_ACTION + past * VALVES + valve]
                 for k in range(KERNELS):
-                    out[n + k] += opening * opening * out[_FIRST_KERNEL + k * VALVES + valve]
+                    out[n + k] += opening * opening * out[STATE + k * VALVES + valve]
                 out[n + KERNELS] += opening / 4
             n += KERNELS + 1
     return features

@@ -110,7 +110,7 @@ class GymTraining:
         self._pending = []
         future = self._replay.future(self._replay.draw(count, self._rng), self.preset.n_step)
         records = self._replay.take(future)
-        reward, discount = n_step_return(future, records["reward"][:, 1:], self.preset.discount)
+        reward, discount = n_step_return(np.diff(future) != 0, records["reward"][:, 1:], self.preset.discount)
         first, last = records["observation"][:, 0].copy(), records["observation"][:, -1].copy()
         return Batch(
             first, records["action"][:, 1].copy(), reward, discount * ~records["terminal"][:, -1], last

@@ -8,11 +8,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import huber_loss, mse_loss
 
 from bof_agent.mpo_loss import MIN_RAW_DUAL, mpo_loss
-from bof_agent.networks import Actor, Gaussian
-from bof_agent.optimiser import Adam, flatten
+from bof_agent.networks import Actor, Gaussian, seeded
+from bof_agent.optimiser import Adam, Averaged, flatten
 from bof_agent.presets import Preset
+
+PAIR_WEIGHT = 30.0
+"""Of the difference within an imagined pair, against the values themselves."""
 
 
 class Batch(NamedTuple):
@@ -34,7 +38,7 @@ class Evaluated(NamedTuple):
     next_features: Tensor
     target: Gaussian  # the target policy at the next states
     samples: Tensor  # [sample, state, dimension], drawn from it
-    q: Tensor  # [sample, state]: their merits, by the target critic
+    q: Tensor  # [sample, state]: their values, by the target critic
 
 
 class ActorCritic:
@@ -43,8 +47,7 @@ class ActorCritic:
     def __init__(self, new_actor: Callable[[], Actor], preset: Preset, seed: int) -> None:
         self.preset = preset
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             self.actor = new_actor().to(self.device)
             self.critic = self.actor.new_critic().to(self.device)
         self.target_actor, self.target_critic = copy.deepcopy(self.actor), copy.deepcopy(self.critic)
@@ -82,18 +85,18 @@ class ActorCritic:
         features, next_features = (self.actor.encode(x).to(self.device) for x in (observation, following))
         target = self.target_actor(next_features)
         samples = target.sample(self.preset.action_samples, self.generator, self.preset.mirrored_samples)
-        q, merits = self.target_critic.rank(next_features, samples)  # for the bootstrap and the policy
+        q = self.target_critic(next_features, samples)  # for the bootstrap and the policy
         value = torch.addcmul(reward.to(self.device), discount.to(self.device), q.mean(0))
         columns = [x.chunk(parts) for x in (features, action.to(self.device), value, next_features, *target)]
         return [
             Evaluated(x, a, v, next_x, Gaussian(mean, std), drawn, values)
             for x, a, v, next_x, mean, std, drawn, values in zip(
-                *columns, samples.chunk(parts, 1), merits.chunk(parts, 1), strict=True
+                *columns, samples.chunk(parts, 1), q.chunk(parts, 1), strict=True
             )
         ]
 
     def step(self, batch: Evaluated, improve_policy: bool = True) -> None:
-        loss = self.critic.loss(batch.features, batch.action, batch.value, batch.next_features)
+        loss = self._critic_loss(batch)
         self._statistics = {"critic_loss": loss, "q": batch.value, "std": batch.target.std}
         if improve_policy:
             policy_loss, statistics = self.policy_loss(batch)
@@ -104,6 +107,15 @@ class ActorCritic:
             if improve_policy or name == "critic":
                 self.skipped += not optimiser.step()
         self.updates += 1
+
+    def _critic_loss(self, batch: Evaluated) -> Tensor:
+        if not self.preset.imagined:
+            return mse_loss(self.critic(batch.features, batch.action[None])[0], batch.value)
+        actions, wanted = batch.action.unflatten(0, (-1, 2)).transpose(0, 1), batch.value.view(-1, 2).T
+        values = self.critic(batch.features[::2], actions)  # neighbours are a pair, with one state
+        # Huber's loss, since bounces and collisions give both errors long tails.
+        gaps = huber_loss(values.diff(dim=0), wanted.diff(dim=0), delta=0.2)
+        return huber_loss(values, wanted, delta=0.5) + PAIR_WEIGHT * gaps
 
     def statistics(self) -> dict[str, float]:
         """Of the last update."""
@@ -126,17 +138,15 @@ class Mpo(ActorCritic):
         raw += [preset.initial_raw_alpha_std] * self.actor.action_size
         self.duals = torch.tensor(raw, device=self.device, requires_grad=True)
         self.optimisers["duals"] = Adam([self.duals], preset.dual_learning_rate)
-        self.averaged_actor = copy.deepcopy(self.actor).requires_grad_(False)
-        """The actor with the jitter of its last updates averaged out."""
-        self._average = flatten(self.averaged_actor.parameters())
+        self._averaged = Averaged(self.actor, self.optimisers["actor"], preset.averaged_updates)
+        self.averaged_actor = self._averaged.network
 
     def step(self, batch: Evaluated, improve_policy: bool = True) -> None:
         super().step(batch, improve_policy)
-        window = min(1 + self.updates / 20, self.preset.averaged_updates)
-        self._average.lerp_(self.optimisers["actor"].weights, 1 / window)
+        self._averaged.follow()
 
     def state(self) -> dict[str, Tensor]:
-        return super().state() | {"average": self._average}
+        return super().state() | {"average": self._averaged.weights}
 
     def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
         self.optimisers["duals"].weights.clamp_(min=MIN_RAW_DUAL)

@@ -1,11 +1,13 @@
 """What actors and critics are, and plain ones for any environment. Actions are scaled to [-1, 1]."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss, softplus
+from torch.nn.functional import softplus
 
 from bof_agent.presets import Architecture
 
@@ -30,14 +32,6 @@ class Gaussian(NamedTuple):
 class Critic(nn.Module):
     """Maps features, and actions [sample, state, dimension], to values [sample, state]."""
 
-    def rank(self, features: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-        """The values, and the merits by which to choose among a state's actions."""
-        values = self(features, actions)
-        return values, values
-
-    def loss(self, features: Tensor, action: Tensor, value: Tensor, next_features: Tensor) -> Tensor:
-        return mse_loss(self(features, action[None])[0], value)
-
 
 class Actor(nn.Module):
     """`actor(actor.encode(observations))` is a Gaussian over actions."""
@@ -50,6 +44,14 @@ class Actor(nn.Module):
 
     def new_critic(self) -> Critic:
         raise NotImplementedError
+
+
+@contextlib.contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seeds the first weights of the networks built inside, and leaves the caller's generator as it was."""
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 def hidden_layers(architecture: Architecture) -> list[nn.Module]:

@@ -4,12 +4,15 @@ With small networks, torch.optim spends more on visiting each tensor than on ari
 step imports the compiler, which takes seconds.
 """
 
+import copy
 from collections.abc import Iterable, Sequence
+from typing import Generic, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 BETAS = (0.9, 0.999)
+Network = TypeVar("Network", bound=nn.Module)
 
 
 def flatten(parameters: Iterable[Tensor]) -> Tensor:
@@ -53,3 +56,17 @@ class Adam:
     def state(self) -> dict[str, Tensor]:
         """The live tensors: copying into them restores a checkpoint."""
         return {"weights": self.weights, "mean": self._mean, "square": self._square, "count": self._count}
+
+
+class Averaged(Generic[Network]):
+    """A copy of a network, with the jitter of its last updates averaged out."""
+
+    def __init__(self, network: Network, optimiser: Adam, most_updates: int) -> None:
+        self.network = copy.deepcopy(network).requires_grad_(False)
+        self.weights = flatten(self.network.parameters())
+        self._optimiser, self._most_updates = optimiser, most_updates
+
+    def follow(self) -> None:
+        """Call it after each step. The average spans a sixth of all steps, up to `most_updates`."""
+        window = min(1 + int(self._optimiser.state()["count"]) / 6, self._most_updates)
+        self.weights.lerp_(self._optimiser.weights, 1 / window)

@@ -38,8 +38,7 @@ class Preset(Section):
     epsilons: Epsilons = Epsilons()
     discount: float = Field(default=0.95, gt=0, le=1)
     n_step: int = Field(default=3, ge=1)
-    """The `frames` critic also looks for an action's kick this many steps on, which suits 3."""
-    batch_size: int = Field(default=128, ge=1)
+    batch_size: int = Field(default=128, ge=2, multiple_of=2)
     action_samples: int = Field(default=12, ge=2)
     mirrored_samples: bool = True
     """Opposite samples cancel, so that chance alone does not move the policy's mean."""
@@ -49,9 +48,9 @@ class Preset(Section):
     target_period: int = Field(default=5, ge=1)
     updates_per_draw: int = Field(default=5, ge=1)
     """Batches that are drawn from the replay buffer at once."""
-    learning_rate: float = Field(default=3e-3, gt=0)
+    learning_rate: float = Field(default=4e-3, gt=0)
     averaged_updates: int = Field(default=500, ge=1)
-    """The policy that acts is an average over the last twentieth of all updates, up to this many."""
+    """The policy that acts is an average over the last sixth of all updates, up to this many."""
     dual_learning_rate: float = Field(default=1e-2, gt=0)
     max_gradient_norm: float = Field(default=40.0, gt=0)
     initial_raw_temperature: float = -1.0
@@ -63,10 +62,14 @@ class Preset(Section):
     """The share of sampled steps that get another goal, in a task that has one."""
     swap_share: float = Field(default=0.8, ge=0, le=1)
     """The share of sampled steps in which the balls' colours are shuffled."""
+    imagined: bool = False
+    """Whether batches are pairs of steps on a model that is learned from the recorded ones."""
+    restart_share: float = Field(default=0.5, gt=0, le=1)
+    """The share of imagined boxes that start again from a recorded state, after each `n_step` steps."""
 
 
 PRESETS = {
-    "default": Preset(),
+    "default": Preset(imagined=True),
     "paper": Preset(
         architecture=Architecture(kind="acme", width=256, depth=3, initial_std=0.7, noise_correlation=0),
         epsilons=Epsilons(temperature=0.1, mean=0.01, std=1e-6),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,11 @@ from bof_core.task import Task
 
 Slots = NDArray[np.integer]
 _ORDERS = list(permutations(range(len(BALLS))))
+
+
+def as_bytes(records: Steps) -> NDArray[np.uint8]:
+    """A view with one more axis. NumPy copies records field by field, and bytes at once."""
+    return records[..., None].view(np.uint8)
 
 
 class Replay:
@@ -32,7 +38,7 @@ class Replay:
     ) -> None:
         self.capacity, self._follows = capacity, follows
         self._records = np.zeros(capacity, dtype)
-        self._bytes = self._records.view(np.uint8).reshape(capacity, -1)  # far quicker to gather than fields
+        self._bytes = as_bytes(self._records)
         self._previous, self._next = np.zeros((2, capacity), np.int32)
         self._newest: dict[int, int] = {}  # by run id: how many records were added before its newest
         self.added = 0
@@ -102,11 +108,10 @@ def _follow(links: Slots, slots: Slots, length: int) -> Slots:
 
 
 def n_step_return(
-    future: Slots, rewards: NDArray[np.floating], discount: float
+    real: NDArray[np.bool_], rewards: NDArray[np.floating], discount: float
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The discounted sum of `rewards` [slot, n] along `future`, and the discount of what comes after it."""
-    real = future[:, 1:] != future[:, :-1]
-    powers = np.float32(discount) ** np.arange(future.shape[1], dtype=np.float32)
+    """The discounted sum of those `rewards` [slot, n] that are `real`, and the discount of what follows."""
+    powers = np.float32(discount) ** np.arange(real.shape[1] + 1, dtype=np.float32)
     return ((rewards * real) @ powers[:-1]).astype(np.float32), powers[real.sum(1)]
 
 
@@ -124,10 +129,23 @@ def _shuffle_colours(records: Steps, chosen: NDArray[np.bool_], rng: np.random.G
             field[rows] = field[rows].take(order, 2)
 
 
-def sample(
+class Spans(NamedTuple):
+    """The records behind transitions of up to n steps."""
+
+    before: Steps  # [transition, HISTORY]
+    after: Steps  # [transition, HISTORY]
+    outcomes: Steps  # [transition, n]
+    real: NDArray[np.bool_]  # [transition, n]; false past an episode's end
+
+    def first_steps(self) -> Steps:
+        """[transition, HISTORY + 1]: each history, with the record that followed it."""
+        return np.concatenate([as_bytes(self.before), as_bytes(self.outcomes[:, :1])], 1).view(STEP)[..., 0]
+
+
+def draw_spans(
     replay: Replay, count: int, rng: np.random.Generator, task: Task, rig: Rig, preset: Preset
-) -> Batch:
-    """Transitions, with rewards by `task`, whatever task they were recorded in. Time limits bootstrap."""
+) -> Spans:
+    """Some with shuffled colours and new goals, as the preset says."""
     future = replay.future(replay.draw(count, rng), preset.n_step)
     ends = [replay.history(future[:, end], HISTORY) for end in (0, -1)]
     records = replay.take(np.concatenate([*ends, future[:, 1:]], axis=1))
@@ -139,7 +157,11 @@ def sample(
     else:  # The air does not know the goal, so each step is as true for any other.
         redrawn = (rng.random(count) < preset.hindsight_share) | ~records["goal_m"][:, 0].any(1)
         records["goal_m"][redrawn] = task.draw_goal_m(rng, rig.box, int(redrawn.sum()))[:, None]
-    reward, discount = n_step_return(future, task.rewards(outcomes, rig.box), preset.discount)
-    return Batch(
-        observe(before, rig), 2 * outcomes["action"][:, 0] - 1, reward, discount, observe(after, rig)
-    )
+    return Spans(before, after, outcomes, np.diff(future) != 0)
+
+
+def batch_of(spans: Spans, task: Task, rig: Rig, preset: Preset) -> Batch:
+    """Transitions, with rewards by `task`, whatever task they were recorded in. Time limits bootstrap."""
+    reward, discount = n_step_return(spans.real, task.rewards(spans.outcomes, rig.box), preset.discount)
+    action = 2 * spans.outcomes["action"][:, 0] - 1
+    return Batch(observe(spans.before, rig), action, reward, discount, observe(spans.after, rig))

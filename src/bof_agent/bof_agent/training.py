@@ -7,13 +7,13 @@ import torch
 
 from bof_agent import tensor_file
 from bof_agent.frames import new_actor
-from bof_agent.learner import Batch, Evaluated
+from bof_agent.imagination import batch_source
+from bof_agent.learner import Evaluated, Mpo
 from bof_agent.metrics import Metrics
-from bof_agent.offline.learners import WarmMpo
 from bof_agent.offline.prior import Prior
 from bof_agent.policy_file import dump_policy, read_policy
 from bof_agent.presets import Preset, load_preset
-from bof_agent.replay import Replay, sample, usable
+from bof_agent.replay import Replay, Spans, draw_spans, usable
 from bof_core import bag
 from bof_core.errors import BofError
 from bof_core.files import write_atomically
@@ -59,8 +59,6 @@ class Training:
         else:
             self._build()
         self._prior = Prior(settings, self.preset) if settings.prior else None
-        if self._prior:
-            self.learner.offline_updates = int(self._prior.head_start * self.preset.updates_per_step)
         self._metrics = Metrics(folder.metrics)
         if any(folder.bag.glob("*.mcap")):
             self._catch_up()
@@ -95,17 +93,16 @@ class Training:
             self._log_episodes(steps)
         return self._replay
 
-    def sample(self, count: int, rng: np.random.Generator) -> Batch:
+    def draw(self, count: int, rng: np.random.Generator) -> Spans:
         if self._prior:
-            return self._prior.sample_with(self.replay, count, rng)
-        return sample(self.replay, count, rng, self.settings.task, self.settings.rig, self.preset)
+            return self._prior.draw_with(self.replay, count, rng)
+        return draw_spans(self.replay, count, rng, self.settings.task, self.settings.rig, self.preset)
 
     def update(self) -> None:
         updates, parts = self.learner.updates, self.preset.updates_per_draw
         if not self._drawn:
-            batch = self.sample(
-                parts * self.preset.batch_size, np.random.default_rng([self.settings.seed, updates])
-            )
+            rng = np.random.default_rng([self.settings.seed, updates])
+            batch = self.source.batch(self.draw(parts * self.preset.batch_size, rng), rng)
             self._drawn = self.learner.evaluate(batch, parts)
         self.learner.step(
             self._drawn.pop(), improve_policy=not self._first_version or updates >= CRITIC_HEAD_START
@@ -134,7 +131,7 @@ class Training:
             first_version=self._first_version,
             next_sequence=self._next_sequence,
         )
-        tensors = self.learner.state() | {"replay": torch.from_numpy(self.replay.records().view(np.uint8))}
+        tensors = self.source.state() | {"replay": torch.from_numpy(self.replay.records().view(np.uint8))}
         write_atomically(self.folder.checkpoint, tensor_file.dump("checkpoint", progress, tensors))
         write_atomically(self.folder.policy, self.weights())
 
@@ -152,7 +149,8 @@ class Training:
 
     def _build(self) -> None:
         rig, preset = self.settings.rig, self.preset
-        self.learner = WarmMpo(lambda: new_actor(rig, preset.architecture), preset, self.settings.seed)
+        self.learner = Mpo(lambda: new_actor(rig, preset.architecture), preset, self.settings.seed)
+        self.source = batch_source(self.learner, self.settings.task, rig)
         self._replay = Replay(preset.replay_capacity)
 
     def _start_from(self, source: str) -> None:
@@ -177,7 +175,7 @@ class Training:
         self.preset = progress.preset
         self._build()
         self._replay.add(tensors.pop("replay").numpy().view(STEP))
-        tensor_file.restore(self.learner.state(), tensors, source)
+        tensor_file.restore(self.source.state(), tensors, source)
         self.steps, self.rig_steps, self.learner.updates = (
             progress.steps,
             progress.rig_steps,

@@ -24,6 +24,11 @@ SLICES = {name: slice(start, end) for name, start, end in zip(LAYOUT, [0, *_ENDS
 SIZE: int = _ENDS[-1]
 
 
+def supply_share(steps: Steps, rig: Rig) -> NDArray[np.float32]:
+    """The gauge pressure, as a share of the regulator's setting."""
+    return (steps["pressure_pa"] - np.float32(ATMOSPHERE_PA)) / np.float32(rig.pressure.supply_gauge_pa)
+
+
 def observe(windows: Steps, rig: Rig) -> NDArray[np.float32]:
     """Observations [batch, SIZE] from records [batch, HISTORY], oldest first.
 
@@ -36,7 +41,7 @@ def observe(windows: Steps, rig: Rig) -> NDArray[np.float32]:
         "position": position_m / half_box_m - 1,
         "velocity": (position_m[:, -1] - position_m[:, -2]) * rig.control.rate_hz * seen_twice,
         "seen": seen[:, -1],
-        "pressure": 2 * (newest["pressure_pa"] - ATMOSPHERE_PA) / rig.pressure.supply_gauge_pa - 1,
+        "pressure": 2 * supply_share(newest, rig) - 1,
         "action": windows["action"][:, -PAST_ACTIONS:],
         "goal": newest["goal_m"] / half_box_m - 1,
     }

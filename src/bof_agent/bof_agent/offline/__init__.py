@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-Method = Literal["ddpg-bc", "crr", "mpo"]
+Method = Literal["mpo", "crr"]
 METHOD_NAMES: tuple[Method, ...] = get_args(Method)
 """The first is the default."""
 UPDATES = 4_000

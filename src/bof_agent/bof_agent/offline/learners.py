@@ -1,11 +1,11 @@
-"""Ways to take a policy out of a critic that only ever sees recorded actions."""
+"""The learners on offer for recorded steps: the online one, and the paper's."""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from bof_agent.learner import ActorCritic, Evaluated, Mpo
+from bof_agent.learner import ActorCritic, Batch, Evaluated, Mpo
 from bof_agent.networks import Actor, Gaussian
 from bof_agent.presets import Preset
 
@@ -35,53 +35,29 @@ class Crr(ActorCritic):
 
     def __init__(self, new_actor: Callable[[], Actor], preset: Preset, seed: int) -> None:
         # It only imitates, so it must see neither random bursts nor actions meant for another ball.
-        changes = {"action_samples": BASELINE_SAMPLES, "swap_share": 0, "learn_from_bursts": False}
-        super().__init__(new_actor, preset.model_copy(update=changes), seed)
+        changes = {"swap_share": 0, "learn_from_bursts": False}
+        super().__init__(
+            new_actor, preset.model_copy(update=changes | {"action_samples": BASELINE_SAMPLES}), seed
+        )
+        self._recorded: list[tuple[Tensor, Tensor]] = []
+
+    def imitate(self, recorded: Batch, parts: int) -> None:
+        """The steps for the next `parts` updates of the policy. Only the critic may learn from imagined ones."""
+        features, action = (
+            self.actor.encode(torch.from_numpy(recorded.observation)),
+            torch.tensor(recorded.action),
+        )
+        self._recorded = list(zip(*(x.to(self.device).chunk(parts) for x in (features, action)), strict=True))
 
     def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
-        policy = self.actor(batch.features)
+        features, action = self._recorded.pop()
+        policy = self.actor(features)
         with torch.no_grad():
-            actions = torch.cat([batch.action[None], policy.sample(BASELINE_SAMPLES, self.generator)])
-            _, merits = self.target_critic.rank(batch.features, actions)
-            advantage = merits[0] - merits[1:].mean(0)
+            actions = torch.cat([action[None], policy.sample(BASELINE_SAMPLES, self.generator)])
+            values = self.target_critic(features, actions)
+            advantage = values[0] - values[1:].mean(0)
             weight = (advantage / (self.temperature * advantage.std() + 1e-8)).exp().clamp(max=MAX_WEIGHT)
-        return -(weight * log_likelihood(policy, batch.action)).mean(), {"weight": weight}
+        return -(weight * log_likelihood(policy, action)).mean(), {"weight": weight}
 
 
-def ddpg_bc_loss(
-    learner: ActorCritic, batch: Evaluated, imitation: float, smoothing: float
-) -> tuple[Tensor, dict[str, Tensor]]:
-    """Climbs the critic's gradient, held near the data by imitation (DDPG+BC, after TD3+BC).
-
-    `imitation` weighs the squared distance to the recorded action against a value scaled to 1. `smoothing`
-    is noise on the action that the critic judges, so that no narrow peak of its errors is climbed.
-    """
-    mean, std = learner.actor(batch.features)
-    action = Gaussian(mean, torch.full_like(mean, smoothing)).sample(1, learner.generator)
-    _, merits = learner.target_critic.rank(batch.features, action)
-    distance = (mean - batch.action).square().sum(-1).mean()
-    spread = (std - smoothing).square().mean()  # the policy explores with it, if it goes on online
-    loss = imitation * distance + spread - merits.mean() / (batch.value.abs().mean() + 1e-3)
-    return loss, {"distance": distance}
-
-
-class DdpgBc(ActorCritic):
-    def __init__(self, new_actor: Callable[[], Actor], preset: Preset, seed: int) -> None:
-        super().__init__(new_actor, preset.model_copy(update={"action_samples": 2}), seed)
-
-    def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
-        return ddpg_bc_loss(self, batch, imitation=0.003, smoothing=0.2)
-
-
-class WarmMpo(Mpo):
-    """MPO, but for its first updates. Those see only old steps, on which MPO alone is erratic."""
-
-    offline_updates = 0
-
-    def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
-        if self.updates < self.offline_updates:  # looser than offline, since new steps will correct it
-            return ddpg_bc_loss(self, batch, imitation=0.001, smoothing=0.35)
-        return super().policy_loss(batch)
-
-
-METHODS: dict[str, type[ActorCritic]] = {"crr": Crr, "ddpg-bc": DdpgBc, "mpo": Mpo}
+METHODS: dict[str, type[ActorCritic]] = {"mpo": Mpo, "crr": Crr}

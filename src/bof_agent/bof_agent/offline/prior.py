@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from bof_agent.learner import Batch
 from bof_agent.presets import Preset
-from bof_agent.replay import Replay, sample, usable
+from bof_agent.replay import Replay, Spans, draw_spans, usable
 from bof_core.bag.dataset import load_prior
 from bof_core.run import RunSettings
 from bof_core.steps import Steps
 
 HEAD_START_STEPS = 6_000
 """The most steps of a prior that are owed updates. These are paid before any air is spent."""
-NEW_SHARE, RAMP_STEPS = 0.8, 2_000
+NEW_SHARE, RAMP_STEPS = 0.5, 2_000
 """New steps fill this much of each batch once there are this many; fewer would be learned by heart."""
 _BLOCK = 2**18
 
@@ -27,28 +26,22 @@ class Prior:
 
     def __init__(self, settings: RunSettings, preset: Preset) -> None:
         self._settings, self._preset = settings, preset
-        # Swapped colours show a policy that followed another ball, which imitation would copy.
-        self._old_preset = preset.model_copy(update={"swap_share": min(preset.swap_share, 0.3)})
         dataset = load_prior(settings)
         self.head_start = min(dataset.transitions, HEAD_START_STEPS)
         self._replay = Replay(len(dataset.steps))
         fill(self._replay, dataset.steps, preset)
 
-    def sample_with(self, new: Replay, count: int, rng: np.random.Generator) -> Batch:
-        """Old and new transitions, relabelled alike and shuffled."""
+    def draw_with(self, new: Replay, count: int, rng: np.random.Generator) -> Spans:
+        """Old and new transitions, shuffled."""
         old = self._replay.transitions
         share = max(
             NEW_SHARE * min(new.transitions / RAMP_STEPS, 1), new.transitions / (new.transitions + old)
         )
         fresh = int(share * count)
-        task, rig = self._settings.task, self._settings.rig
         parts = [
-            sample(replay, size, rng, task, rig, preset)
-            for replay, size, preset in [
-                (new, fresh, self._preset),
-                (self._replay, count - fresh, self._old_preset),
-            ]
+            draw_spans(replay, size, rng, self._settings.task, self._settings.rig, self._preset)
+            for replay, size in [(new, fresh), (self._replay, count - fresh)]
             if size
         ]
         order = rng.permutation(count)
-        return Batch(*(np.concatenate(columns)[order] for columns in zip(*parts, strict=True)))
+        return Spans(*(np.concatenate(columns)[order] for columns in zip(*parts, strict=True)))

@@ -9,14 +9,15 @@ from pydantic import Field
 
 from bof_agent import tensor_file
 from bof_agent.frames import new_actor
+from bof_agent.imagination import batch_source
 from bof_agent.metrics import Metrics
 from bof_agent.offline import Method
 from bof_agent.offline.coverage import Coverage
-from bof_agent.offline.learners import METHODS
+from bof_agent.offline.learners import METHODS, Crr
 from bof_agent.offline.prior import fill
 from bof_agent.policy_file import dump_policy
 from bof_agent.presets import load_preset
-from bof_agent.replay import Replay, sample
+from bof_agent.replay import Replay, batch_of, draw_spans
 from bof_core import yamlfile
 from bof_core.errors import BofError
 from bof_core.files import write_atomically
@@ -72,6 +73,7 @@ class OfflineTraining:
             lambda: new_actor(settings.rig, preset.architecture), preset, settings.seed
         )
         self.preset = self.learner.preset
+        self._source = batch_source(self.learner, settings.task, settings.rig)
         self.replay = Replay(run.records)
         if folder.checkpoint.exists():
             self._restore()
@@ -86,11 +88,13 @@ class OfflineTraining:
         learner, settings, preset = self.learner, self.settings, self.preset
         parts = min(preset.updates_per_draw, until - learner.updates)
         rng = np.random.default_rng([settings.seed, learner.updates])
-        batch = sample(self.replay, parts * preset.batch_size, rng, settings.task, settings.rig, preset)
+        spans = draw_spans(self.replay, parts * preset.batch_size, rng, settings.task, settings.rig, preset)
         for name in ("actor", "critic"):  # falls to 0, so that the last policy is also the steadiest
             left = 1 - learner.updates / self.run.planned_updates
             learner.optimisers[name].learning_rate = preset.learning_rate * min(2 * left, 1)
-        for evaluated in learner.evaluate(batch, parts):
+        if isinstance(learner, Crr):
+            learner.imitate(batch_of(spans, settings.task, settings.rig, preset), parts)
+        for evaluated in learner.evaluate(self._source.batch(spans, rng), parts):
             learner.step(evaluated)
         if learner.updates % LOG_PERIOD < parts:
             statistics = {f"learner/{name}": value for name, value in learner.statistics().items()}
@@ -109,7 +113,7 @@ class OfflineTraining:
     def save(self) -> None:
         """Writes the checkpoint, the policy and offline.json, each atomically and synced to disk."""
         self.run = self.run.model_copy(update={"updates": self.learner.updates})
-        checkpoint = tensor_file.dump("offline checkpoint", self.run, self.learner.state())
+        checkpoint = tensor_file.dump("offline checkpoint", self.run, self._source.state())
         write_atomically(self.folder.checkpoint, checkpoint)
         write_atomically(self.folder.policy, self.weights())
         self.run.write(self.folder)
@@ -123,6 +127,6 @@ class OfflineTraining:
         stored, tensors = tensor_file.parse("offline checkpoint", OfflineRun, content, source)
         if stored.method != self.run.method:
             raise BofError(f"cannot resume {self.folder.path} with another method: it has {stored.method}")
-        tensor_file.restore(self.learner.state(), tensors, source)
+        tensor_file.restore(self._source.state(), tensors, source)
         self.learner.updates = stored.updates
         self.run = self.run.model_copy(update={"updates": stored.updates, "evaluations": stored.evaluations})
