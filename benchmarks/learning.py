@@ -13,6 +13,7 @@ import json
 import math
 import statistics
 import time
+from collections import ChainMap
 from contextlib import closing
 from functools import partial
 from itertools import product
@@ -35,18 +36,25 @@ FIGURE = Path(__file__).parents[1] / "docs/img/learning-curves.png"
 
 THRESHOLDS = {"hover": 0.71, "rearrange": 0.88, "stack": 0.21, "reach": 0.45, "hover-center": 0.40}
 """90% of each script's score, from learning_baselines.py."""
-SEEDS = (101, 102, 103)
+SEEDS = (201, 202, 203)
 """No setting was tuned on these."""
 TEST_EPISODES = {"hover": 8, "hover-center": 12, "stack": 12, "rearrange": 16, "reach": 24}
 AIMED_RATIO = {("hover", "paper"): 10}
 
 GAINS = Rig().twin.nozzle_gains
-RIGS = {
-    "standard": Rig(),
-    "weak-jets": Rig(twin={"jet_momentum_n": 0.8 * Rig().twin.jet_momentum_n}),
-    "dead-nozzle": Rig(twin={"nozzle_gains": (*GAINS[:3], 0, *GAINS[4:])}),
-    "late-camera": Rig(twin={"camera_delay_s": 2 * Rig().twin.camera_delay_s}),
+FAULTS = {
+    "weak-jets": {"jet_momentum_n": 0.8 * Rig().twin.jet_momentum_n},
+    "dead-nozzle": {"nozzle_gains": (*GAINS[:3], 0, *GAINS[4:])},
+    "late-camera": {"camera_delay_s": 2 * Rig().twin.camera_delay_s},
 }
+FAULTS["all-three"] = dict(ChainMap(*FAULTS.values()))
+RIGS = {"standard": Rig()} | {name: Rig(twin=fault) for name, fault in FAULTS.items()}
+HARDER_HOVER = {"weak-jets": 0.66, "all-three": 0.61}
+"""With weaker jets, a ball cannot be held as high: 90% of the script's score on these twins."""
+
+
+def threshold(task, rig):
+    return HARDER_HOVER.get(rig, THRESHOLDS[task]) if task == "hover" else THRESHOLDS[task]
 
 
 class Curve(NamedTuple):
@@ -87,7 +95,7 @@ def measure(curve):
             bursts = math.ceil(steps / rig.control.episode_steps) * rig.control.reset_steps
             score = float(scores(task, rig, learner.act, tests).mean())
             rows.append([steps, steps + bursts, round(cpu_s, 1), round(score, 3)])
-            if score >= THRESHOLDS[curve.task]:
+            if score >= threshold(curve.task, curve.rig):
                 break
     return rows
 
@@ -144,7 +152,7 @@ def run(tasks, names, seeds, rigs, ratio, limit, **cluster):
                 task, rig, name, seed, limit if name == "default" else allowance(task, rig, name, ratio)
             )
             steps, _, _, score = stored.get(curve.key, [[0] * 4])[-1]
-            if score < THRESHOLDS[task] and steps < curve.limit:
+            if score < threshold(task, rig) and steps < curve.limit:
                 curves.append(curve)
         for curve, rows in measured(curves, **cluster):
             results = read()
@@ -156,7 +164,7 @@ def run(tasks, names, seeds, rigs, ratio, limit, **cluster):
 @click.option("--workers", type=int)
 def tune(workers):
     """SAC on hover with several learning rates and first entropy coefficients, on a seed of its own."""
-    tunings = product((3e-4, 1e-3, 3e-3), (0.002, 0.02, 0.2))
+    tunings = product((3e-4, 1e-3, 3e-3), (0.0002, 0.002, 0.02, 0.2))
     curves = [Curve("hover", "standard", "sac", 1, 3000, tuning) for tuning in tunings]
     last = {
         curve.tuning: statistics.mean(row[3] for row in rows[-3:])
@@ -172,7 +180,7 @@ def show():
     print("| --- " * 7 + "|")
     for (task, rig, name), curves in grouped().items():
         # A curve that was stopped needs more than any that arrived.
-        ends = sorted((rows[-1][3] < THRESHOLDS[task], rows[-1][1], rows[-1][2]) for rows in curves)
+        ends = sorted((rows[-1][3] < threshold(task, rig), rows[-1][1], rows[-1][2]) for rows in curves)
         low, middle, high = (f"{'> ' * ends[i][0]}{ends[i][1]:,}" for i in (0, len(ends) // 2, -1))
         first, last = (statistics.median(rows[i][3] for rows in curves) for i in (0, -1))
         stopped, _, cpu_s = ends[len(ends) // 2]

@@ -24,7 +24,8 @@ LEARNING_RATE, WEIGHT_DECAY = 1e-2, 0.2
 AVERAGED_UPDATES = 200
 KICK_M_S = 1 / 3
 """The unit of a change in velocity from one step to the next."""
-PRESSURE_UNIT = 0.05
+PRESSURE_UNIT = 0.015
+"""Of a change in the supply's share. It is small, so that the cost of air is learned early."""
 MIN_LOG_SCALE = -3.5
 UNSEEN_LOGIT = -5.0
 """At first, a ball is taken to be in sight."""

@@ -23,6 +23,7 @@ GENERAL = Preset(
     action_samples=16,
     mirrored_samples=False,
     target_period=10,
+    updates_per_draw=5,
 )
 """A start for small problems. Change it with `GENERAL.model_copy(update=...)`."""
 

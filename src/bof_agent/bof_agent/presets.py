@@ -45,8 +45,8 @@ class Preset(Section):
     updates_per_step: float = Field(default=0.5, gt=0)
     warmup_steps: int = Field(default=200, ge=1)
     """Steps before the first update."""
-    target_period: int = Field(default=5, ge=1)
-    updates_per_draw: int = Field(default=5, ge=1)
+    target_period: int = Field(default=3, ge=1)
+    updates_per_draw: int = Field(default=3, ge=1)
     """Batches that are drawn from the replay buffer at once."""
     learning_rate: float = Field(default=4e-3, gt=0)
     averaged_updates: int = Field(default=500, ge=1)

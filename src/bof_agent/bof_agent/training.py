@@ -45,6 +45,8 @@ class Training:
     def __init__(self, settings: RunSettings, folder: RunFolder, preset: Preset | None = None) -> None:
         self.settings, self.folder = settings, folder
         self.preset = preset or load_preset(settings.preset, settings.task)
+        if ratio := settings.updates_per_step:
+            self.preset = self.preset.model_copy(update={"updates_per_step": ratio})
         self.steps = 0  # that a policy chose
         self.rig_steps = 0  # reset bursts included
         self._first_version = 0

@@ -24,6 +24,11 @@ out = click.option(
 )
 PRESETS = ("default", "paper")
 preset = click.option("--preset", type=click.Choice(PRESETS), default="default")
+updates_per_step = click.option(
+    "--updates-per-step",
+    type=click.FloatRange(0.001, 100),
+    help="More spare rig time, and fewer spare the processor.  [default: the preset's]",
+)
 resume = click.option("--resume", is_flag=True, help="Go on with the run in --out.")
 seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Seeds all randomness.")
 

@@ -31,7 +31,7 @@ def make_settings(
 ) -> RunSettings:
     """Settings from what a user typed. A script or an external program is never trained.
 
-    The run in the folder `resumed` keeps its rig file and its prior, unless others are given.
+    The run in the folder `resumed` keeps its rig file, prior and ratio of updates, unless others are given.
     """
     data = others | {
         "task": load_task(task),
@@ -45,6 +45,7 @@ def make_settings(
         stored = folder.read_settings()
         data |= {} if config else {"rig": stored.rig}
         data |= {} if prior else {"prior": stored.prior, "mix": stored.mix}
+        data["updates_per_step"] = others.get("updates_per_step") or stored.updates_per_step
     if not data["learn"] and not policies:
         data["policies"] = ["shipped"]
     return yamlfile.validate(data, RunSettings, "")

@@ -10,7 +10,6 @@ import numpy as np
 
 from bof_agent.control import WEIGHTS_EVERY
 from bof_agent.policy import load_policy
-from bof_agent.presets import load_preset
 from bof_agent.training import Training
 from bof_bringup.runs import progress_of
 from bof_bringup.summary import summarise
@@ -72,16 +71,12 @@ def train(
     folder: RunFolder,
     steps: int,
     resume: bool = False,
-    updates_per_step: float | None = None,
     progress: Callable[[TwinRun], None] = lambda run: None,
     interrupted: Callable[[], bool] = lambda: False,
 ) -> dict[str, Any]:
     """Trains until the run holds `steps` steps of the policy in all, and returns its summary."""
     for source in settings.policies:  # before the folder is taken
         load_policy(source, settings.task, settings.rig)
-    preset = load_preset(settings.preset, settings.task)
-    if updates_per_step:
-        preset = preset.model_copy(update={"updates_per_step": updates_per_step})
     if settings.prior:
         load_prior(settings)
     with ExitStack() as stack:
@@ -89,11 +84,7 @@ def train(
         settings = settings.model_copy(update={"first_episode": progress_of(folder)[0]})
         if not resume:  # a refused resume leaves the folder as it was
             folder.write_settings(settings)
-        training = stack.enter_context(closing(Training(settings, folder, preset)))
-        if updates_per_step not in (None, training.preset.updates_per_step):
-            raise BofError(
-                f"{folder.path} makes {training.preset.updates_per_step} updates per step: keep to that"
-            )
+        training = stack.enter_context(closing(Training(settings, folder)))
         if training.steps > steps:
             raise BofError(f"{folder.path} already has {training.steps:,} steps: ask for more to go on")
         folder.write_settings(settings)

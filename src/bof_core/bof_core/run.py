@@ -52,6 +52,8 @@ class RunSettings(yamlfile.Section):
     """No episode starts after this Unix time."""
     learn: bool = True
     preset: str = "default"
+    updates_per_step: float | None = Field(None, gt=0, le=100)
+    """In place of the preset's."""
     policies: tuple[str, ...] = ()
     """Files, `scripted`, `shipped` or `external`. Learning starts from the first; frozen ones take turns."""
     prior: tuple[str, ...] = ()
@@ -173,8 +175,12 @@ class RunFolder:
             except BlockingIOError:
                 raise BofError(f"{self.path} is in use by a run that is still going") from None
             if resume:
-                if difference := settings.difference(self.read_settings()):
+                stored = self.read_settings()
+                if difference := settings.difference(stored):
                     raise BofError(f"cannot resume {self.path} with another {difference}")
+                if settings.updates_per_step != stored.updates_per_step:
+                    ratio = stored.updates_per_step or "its preset's"
+                    raise BofError(f"{self.path} makes {ratio} updates per step: keep to that")
             elif self.settings.exists():
                 raise BofError(f"{self.path} already holds a run: add --resume, or choose another folder")
             elif any(self.path.iterdir()):

@@ -42,7 +42,7 @@ class Crr(ActorCritic):
         self._recorded: list[tuple[Tensor, Tensor]] = []
 
     def imitate(self, recorded: Batch, parts: int) -> None:
-        """The steps for the next `parts` updates of the policy. Only the critic may learn from imagined ones."""
+        """Takes the steps for the next `parts` updates of the policy. Imagined ones teach only the critic."""
         features, action = (
             self.actor.encode(torch.from_numpy(recorded.observation)),
             torch.tensor(recorded.action),

@@ -187,6 +187,7 @@ def _learn_by_mpo(make_env: Callable[[], "gymnasium.Env"], steps: int, seed: int
         discount=1,
         n_step=1,
         target_period=5,
+        updates_per_draw=5,
         action_samples=8,
         updates_per_step=0.33,
         replay_capacity=8000,  # forgets the huge costs of the first episodes

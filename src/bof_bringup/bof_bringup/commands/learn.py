@@ -18,6 +18,7 @@ from bof_bringup import options
 )
 @options.rig_kind("hardware")
 @options.preset
+@options.updates_per_step
 @options.prior
 @options.resume
 @options.config

@@ -17,11 +17,7 @@ from bof_bringup import options
 )
 @options.preset
 @click.option("--policy", help="A policy file, a RUN or `shipped` to start from.")
-@click.option(
-    "--updates-per-step",
-    type=click.FloatRange(0.001, 100),
-    help="The twin's steps are cheap, so in long runs fewer learn more per second.  [default: the preset's]",
-)
+@options.updates_per_step
 @options.prior
 @options.resume
 @options.config
@@ -31,7 +27,6 @@ from bof_bringup import options
 def command(
     task: str,
     steps: int,
-    updates_per_step: float | None,
     policy: str | None,
     out: Path | None,
     resume: bool,
@@ -70,6 +65,6 @@ def command(
                 bar.set_postfix(score=f"{run.score:.3f}", refresh=False)
             bar.update(run.training.steps - bar.n)
 
-        result = train(settings, folder, steps, resume, updates_per_step, show, lambda: bool(interrupts))
+        result = train(settings, folder, steps, resume, show, lambda: bool(interrupts))
     runs.write_report(folder)
     options.emit(result, summary.describe(result), as_json)

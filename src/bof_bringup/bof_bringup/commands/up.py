@@ -27,6 +27,7 @@ from bof_bringup import options
     "--learn/--no-learn", default=True, help="A frozen policy does not explore; by default it is `shipped`."
 )
 @options.preset
+@options.updates_per_step
 @options.prior
 @click.option(
     "--namespace", default="", help="The ROS namespace.  [default: the first free one of /, /rig2, ...]"
