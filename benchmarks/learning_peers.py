@@ -17,7 +17,7 @@ from bof_core.run import RunFolder, RunSettings
 from bof_sim.env import TwinEnv
 
 DEFAULT = PRESETS["default"]
-TUNING = (1e-3, 0.02)
+TUNING = (1e-3, 0.002)
 """The peers' learning rate and first entropy coefficient."""
 
 

@@ -1,6 +1,6 @@
 """Long runs of the graph: does it leak, lose steps, or lose episodes when nodes are killed?
 
-python benchmarks/soak.py watch OUT -- --speed 0 --episodes 1000
+python benchmarks/soak.py watch OUT -- --speed 0 --episodes 1000 --updates-per-step 0.01
 python benchmarks/soak.py kill OUT --kills 100
 """
 
@@ -19,6 +19,9 @@ import psutil
 from bof_bringup.progress import read_status
 from bof_core import bag
 from bof_core.run import RunFolder
+
+SHARES = (0.25, 0.5, 0.92, 1)
+"""Of the run. In one of 1000 episodes, the replay buffer is full at 91%."""
 
 
 def up(out: Path, *arguments: str) -> subprocess.Popen[str]:
@@ -47,7 +50,7 @@ def main() -> None:
 @click.argument("out", type=Path)
 @click.argument("arguments", nargs=-1)
 def watch(out: Path, arguments: tuple[str, ...]) -> None:
-    """Each node's memory and descriptors a quarter of the way in, and near the end."""
+    """Each node's memory and descriptors as the run goes on."""
     launcher, samples = up(out, *arguments), []
     while True:
         try:
@@ -61,9 +64,13 @@ def watch(out: Path, arguments: tuple[str, ...]) -> None:
     if launcher.returncode:
         sys.exit(stderr)
     samples = [sample for sample in samples if len(sample) == max(map(len, samples))]
-    early, late = samples[len(samples) // 4], samples[-2]
-    for name, (memory_mib, files) in early.items():
-        print(f"{name:16}{memory_mib:5.0f} to {late[name][0]:4.0f} MiB, {files} to {late[name][1]} files")
+    print(f"{'MiB, descriptors':16}", *(f"{share:>10.0%}" for share in SHARES))
+    for name in samples[0]:
+        values = np.array([sample[name] for sample in samples])
+        ends = [round(share * len(values)) for share in SHARES]
+        # The median of 15 samples leaves out the copies that a checkpoint takes for a moment.
+        medians = [np.median(values[max(end - 15, 0) : end], 0) for end in ends]
+        print(f"{name:16}", *(f"{memory_mib:6.0f},{files:3.0f}" for memory_mib, files in medians))
     sequence = bag.load(out).steps["sequence"]
     print(f"records missing from the bag: {int(sequence[-1]) + 1 - len(sequence)}")
     print({name: value for name, value in json.loads(stdout).items() if name != "scores"})
