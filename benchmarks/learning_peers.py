@@ -22,11 +22,15 @@ TUNING = (1e-3, 0.002)
 
 
 class Ours:
-    def __init__(self, preset_name, task, rig, seed, **changes):
+    def __init__(self, preset_name, task, rig, seed, prior=(), **changes):
         self._folder = tempfile.TemporaryDirectory()
-        settings = RunSettings(task=task, rig=rig, rig_kind="twin", seed=seed, preset=preset_name)
+        settings = RunSettings(
+            task=task, rig=rig, rig_kind="twin", seed=seed, preset=preset_name, prior=prior
+        )
         preset = load_preset(preset_name, task).model_copy(update=changes)
         self._training = Training(settings, RunFolder(Path(self._folder.name)), preset)
+        while self._training.due:  # for the prior
+            self._training.update()
         self._run = TwinRun(settings, self._training, lambda steps: None)
         self.advance = self._run.advance
 

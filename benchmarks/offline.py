@@ -1,6 +1,6 @@
 """Learns hover-center from recordings of hover: against online training, d3rlpy's CRR, and with --prior.
 
-Usage: python benchmarks/offline.py FOLDER [--seeds 0 1 2] [--only NAME ...] [--picture FILE]
+Usage: python benchmarks/offline.py FOLDER [--seeds 11 12 13] [--only NAME ...] [--picture FILE]
 Every seed learns from one recording of hover.
 Runs and results stay in FOLDER, and what is there is not done again. The row d3rlpy needs that library.
 """
@@ -9,31 +9,33 @@ import argparse
 import json
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from learning_peers import Ours
 
 from bof_agent.offline import METHOD_NAMES, UPDATES
 from bof_agent.policy import load_policy
 from bof_agent.presets import load_preset
 from bof_bringup.cli import main as cli
-from bof_core.bag import episode_table, load
+from bof_core.bag import load
 from bof_core.bag.dataset import relabel, select, windows
-from bof_core.observation import observe
+from bof_core.observation import HISTORY, SLICES, observe
 from bof_core.rig import Rig
-from bof_core.steps import Steps, acted
 from bof_core.task import load_task
-from bof_sim.env import TwinEnv
+from bof_sim.rollouts import scores
 
 TASK = load_task("hover-center")
-HOVER_STEPS = 30_000
-ONLINE_STEPS = 12_000
-PRIOR_STEPS = 6_000
-TEST_EPISODES = 10
-TEST_SEED = 1000
+HOVER_STEPS = 20_000
+ONLINE_STEPS = {"online": 12_000, "prior": 3_000}
+TEST_EVERY = 1_000
+PEER_UPDATES = 2 * UPDATES
+TEST_EPISODES = 20
+TEST_SEED = 3000
 CENTRE_M = 0.05
 
 Act = Callable[[np.ndarray], np.ndarray]
@@ -74,21 +76,34 @@ def peer(source: Path, seed: int) -> tuple[Act, float]:
         action_scaler=d3rlpy.preprocessing.MinMaxActionScaler(np.zeros(9), np.ones(9)),
     ).create(device="cpu:0")
     quiet = {"logger_adapter": d3rlpy.logging.NoopAdapterFactory(), "show_progress": False}
-    crr.fit(buffer, n_steps=UPDATES, n_steps_per_epoch=UPDATES, **quiet)
-    return lambda observation: crr.predict(observation[None])[0], time.process_time() - start_s
+    crr.fit(buffer, n_steps=PEER_UPDATES, n_steps_per_epoch=PEER_UPDATES, **quiet)
+    return crr.predict, time.process_time() - start_s
+
+
+def online(name: str, source: Path, seed: int) -> dict[str, Any]:
+    """From scratch or with the prior, tested every TEST_EVERY new steps."""
+    start_s, curve = time.process_time(), []
+    with closing(Ours("default", TASK, Rig(), seed, prior=[str(source)] * (name == "prior"))) as learner:
+        for steps in range(0, ONLINE_STEPS[name] + 1, TEST_EVERY):
+            learner.advance(TEST_EVERY if steps else 0)
+            tested_s = time.process_time()
+            result = test(learner.act)
+            curve.append(result["score"])
+            start_s += time.process_time() - tested_s
+        return result | {"curve": curve, "cpu_s": time.process_time() - start_s}
 
 
 def test(act: Act) -> dict[str, Any]:
-    records: list[Steps] = []
-    env = TwinEnv(TASK, Rig(), records.append)
-    for episode in range(TEST_EPISODES):
-        observation, ended = env.reset(seed=TEST_SEED, options={"episode": episode})[0], False
-        while not ended:
-            observation, _, _, ended, _ = env.step(act(observation))
-    steps, box = np.concatenate(records), Rig().box
-    x_m, y_m = steps["position_m"][acted(steps), 0].T
+    box, seen = Rig().box, []
+
+    def watched(observations: np.ndarray) -> np.ndarray:
+        seen.append(observations[:, SLICES["position"]].reshape(len(observations), HISTORY, -1, 2)[:, -1, 0])
+        return act(observations)
+
+    score = scores(TASK, Rig(), watched, range(TEST_SEED, TEST_SEED + TEST_EPISODES)).mean()
+    x_m, y_m = ((np.concatenate(seen) + 1) / 2 * [box.width_m, box.height_m]).T
     return {
-        "score": episode_table(steps)["score"].mean(),
+        "score": float(score),
         "centred": np.mean(abs(x_m - box.width_m / 2) < CENTRE_M),
         "heatmap": np.histogram2d(y_m, x_m, 28, [[0, box.height_m], [0, box.width_m]])[0].tolist(),
     }
@@ -96,34 +111,24 @@ def test(act: Act) -> dict[str, Any]:
 
 def measure(name: str, folder: Path, seed: int) -> dict[str, Any]:
     source, out = folder / "hover-0", folder / f"{name}-{seed}"
-    if not (result := out.with_suffix(".json")).exists():
+    if not (file := out.with_suffix(".json")).exists():
         act, cpu_s = bof(source, "train", "hover", "--steps", HOVER_STEPS)
-        if name == "online":
-            act, cpu_s = bof(out, "train", TASK.name, "--steps", ONLINE_STEPS, "--seed", seed)
-        elif name == "prior":
-            act, cpu_s = bof(
-                out, "train", TASK.name, "--steps", PRIOR_STEPS, "--seed", seed, "--prior", source
-            )
-        elif name == "shipped":  # online too, for far longer
+        if name == "shipped":  # online too, for longer
             act, cpu_s = partial(load_policy("shipped", TASK, Rig()).act, explore=False), float("nan")
         elif name == "d3rlpy":
             act, cpu_s = peer(source, seed)
-        elif name != "hover":
+        elif name in METHOD_NAMES:
             act, cpu_s = bof(
                 out, "offline", TASK.name, source, "--method", name, "--evaluations", 0, "--seed", seed
             )
-        result.write_text(json.dumps(test(act) | {"cpu_s": cpu_s}))
-    return json.loads(result.read_text())
+        result = online(name, source, seed) if name in ONLINE_STEPS else test(act) | {"cpu_s": cpu_s}
+        file.write_text(json.dumps(result))
+    return json.loads(file.read_text())
 
 
-def steps_needed(folder: Path, seed: int) -> list[int | None]:
-    """New steps until three episodes in a row average 90% of what the last five from scratch do."""
-    scratch, prior = (load(folder / f"{name}-{seed}").episodes["score"] for name in ("online", "prior"))
-    reached = [
-        np.convolve(scores, np.ones(3) / 3, "valid") >= 0.9 * scratch[-5:].mean()
-        for scores in (scratch, prior)
-    ]
-    return [int(row.argmax() + 3) * Rig().control.episode_steps if row.any() else None for row in reached]
+def steps_needed(rows: list[dict[str, Any]], score: float) -> list[int | None]:
+    """For each seed, the new steps until a test first reaches the score."""
+    return [next((i * TEST_EVERY for i, x in enumerate(row["curve"]) if x >= score), None) for row in rows]
 
 
 def draw(results: dict[str, list[dict[str, Any]]], file: Path) -> None:
@@ -150,7 +155,7 @@ def main() -> None:
     names = ["hover", "online", "shipped", *METHOD_NAMES, "d3rlpy", "prior"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13])
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--picture", type=Path)
     arguments = parser.parse_args()
@@ -163,10 +168,12 @@ def main() -> None:
         each = " ".join(f"{row['score']:.3f}" for row in rows)
         print(f"{name:8} score {score:.3f} ({each}), {centred:.0%} of steps centred, {cpu_s:.0f} CPU s")
     if {"online", "prior"} <= set(results):
-        print(
-            "New steps from scratch, and with --prior:",
-            *(steps_needed(arguments.folder, s) for s in arguments.seeds),
-        )
+        goal = 0.9 * np.mean([row["score"] for row in results["online"]])
+        for name in ONLINE_STEPS:
+            print(
+                f"{name:8} new steps to {goal:.3f}, 90% of the online score:",
+                steps_needed(results[name], goal),
+            )
     if arguments.picture:
         draw(results, arguments.picture)
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bof_agent.presets import Preset
-from bof_agent.replay import Replay, sample
+from bof_agent.replay import Replay, batch_of, draw_spans
 from bof_core.observation import SLICES
 from bof_core.rig import Rig
 from bof_core.steps import STEP, Phase, follows
@@ -24,7 +24,8 @@ def episode(length, number=0, run_id=1):
 def drawn(steps, task=HOVER, count=300, **preset):
     replay = Replay(len(steps))
     replay.add(steps)
-    return sample(replay, count, np.random.default_rng(0), task, RIG, Preset(**{"swap_share": 0} | preset))
+    preset = Preset(**{"swap_share": 0} | preset)
+    return batch_of(draw_spans(replay, count, np.random.default_rng(0), task, RIG, preset), task, RIG, preset)
 
 
 def newest_m(observations):

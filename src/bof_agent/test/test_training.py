@@ -62,9 +62,9 @@ def feed(training, steps):
     return training
 
 
-@pytest.mark.parametrize("n_step", [1, 3, 5])
-def test_a_constant_reward_is_worth_r_over_one_minus_gamma_despite_time_limits(start, n_step):
-    training = start(n_step=n_step, discount=0.75, updates_per_step=1, target_period=5)
+@pytest.mark.parametrize(("n_step", "imagined"), [(1, False), (3, False), (5, False), (1, True), (3, True)])
+def test_a_constant_reward_is_worth_r_over_one_minus_gamma_despite_time_limits(start, n_step, imagined):
+    training = start(n_step=n_step, discount=0.75, updates_per_step=1, target_period=5, imagined=imagined)
     assert feed(training, recorded(70, length=4)).stats()["q"] == pytest.approx(0.5 / 0.25, rel=0.03)
 
 
@@ -95,8 +95,8 @@ def test_a_resumed_run_goes_on_exactly_and_takes_newer_steps_from_its_bag(start)
     resumed = feed(start("cut"), steps[:0])
     assert resumed.stats() == whole.stats()
     assert resumed.weights() == whole.weights()
-    for name, tensor in whole.learner.state().items():
-        assert torch.equal(resumed.learner.state()[name], tensor), name
+    for name, tensor in whole.source.state().items():
+        assert torch.equal(resumed.source.state()[name], tensor), name
 
 
 def test_weights_that_are_not_finite_are_never_saved_or_sent(start):

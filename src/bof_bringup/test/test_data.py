@@ -166,11 +166,11 @@ def test_a_prior_is_learned_from_before_the_first_step_and_gives_way_to_new_ones
     with closing(Training(settings, RunFolder(tmp_path / "run"))) as training:
         assert training.steps == 0 and training.due == int(300 * training.preset.updates_per_step)
         training.update()
-        assert "distance" in training.stats()
+        assert training.stats()["updates"] == 1
 
         new = load(tmp_path / "old").steps.copy()
         new["run_id"], new["action"] = settings.run_id, 0.5
         training.add(new)
-        batch = training.sample(200, np.random.default_rng(0))
-        assert (batch.action == 0).all(axis=1).sum() == 100
-        assert 0 < (batch.action[:20] == 0).all(axis=1).sum() < 20
+        fresh = (training.draw(200, np.random.default_rng(0)).outcomes["action"][:, 0] == 0.5).all(axis=1)
+        assert fresh.sum() == 100
+        assert 0 < fresh[:20].sum() < 20

@@ -50,7 +50,7 @@ class Crr(ActorCritic):
         self._recorded = list(zip(*(x.to(self.device).chunk(parts) for x in (features, action)), strict=True))
 
     def policy_loss(self, batch: Evaluated) -> tuple[Tensor, dict[str, Tensor]]:
-        features, action = self._recorded.pop()
+        features, action = self._recorded.pop() if self.preset.imagined else (batch.features, batch.action)
         policy = self.actor(features)
         with torch.no_grad():
             actions = torch.cat([action[None], policy.sample(BASELINE_SAMPLES, self.generator)])

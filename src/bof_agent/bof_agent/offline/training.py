@@ -92,7 +92,7 @@ class OfflineTraining:
         for name in ("actor", "critic"):  # falls to 0, so that the last policy is also the steadiest
             left = 1 - learner.updates / self.run.planned_updates
             learner.optimisers[name].learning_rate = preset.learning_rate * min(2 * left, 1)
-        if isinstance(learner, Crr):
+        if isinstance(learner, Crr) and preset.imagined:
             learner.imitate(batch_of(spans, settings.task, settings.rig, preset), parts)
         for evaluated in learner.evaluate(self._source.batch(spans, rng), parts):
             learner.step(evaluated)

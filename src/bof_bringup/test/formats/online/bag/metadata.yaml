@@ -10,13 +10,13 @@ rosbag2_bagfile_information:
     message_count: 287
     path: bag_0.mcap
     starting_time:
-      nanoseconds_since_epoch: 1798901653793532580
+      nanoseconds_since_epoch: 1798910450799962786
   message_count: 287
   relative_file_paths:
   - bag_0.mcap
   ros_distro: jazzy
   starting_time:
-    nanoseconds_since_epoch: 1798901653793532580
+    nanoseconds_since_epoch: 1798910450799962786
   storage_identifier: mcap
   topics_with_message_count:
   - message_count: 1
