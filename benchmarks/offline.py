@@ -18,7 +18,7 @@ import numpy as np
 import torch
 from learning_peers import Ours
 
-from bof_agent.offline import METHOD_NAMES, UPDATES
+from bof_agent.offline import METHOD_NAMES
 from bof_agent.policy import load_policy
 from bof_agent.presets import load_preset
 from bof_bringup.cli import main as cli
@@ -33,7 +33,7 @@ TASK = load_task("hover-center")
 HOVER_STEPS = 20_000
 ONLINE_STEPS = {"online": 12_000, "prior": 3_000}
 TEST_EVERY = 1_000
-PEER_UPDATES = 2 * UPDATES
+PEER_UPDATES = 10_000
 TEST_EPISODES = 20
 TEST_SEED = 3000
 CENTRE_M = 0.05

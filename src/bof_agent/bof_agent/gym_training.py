@@ -71,8 +71,7 @@ class GymTraining:
     def learn(self, steps: int, learning_rate: float | None = None) -> None:
         """Takes this many more steps. Between calls, test the policy or lower the rate."""
         if learning_rate is not None:
-            for name in ("actor", "critic"):
-                self.learner.optimisers[name].learning_rate = learning_rate
+            self.learner.set_learning_rate(learning_rate)
         for _ in range(steps):
             self._step()
             parts = self.preset.updates_per_draw

@@ -68,6 +68,10 @@ class ActorCritic:
         """The loss of everything in `optimisers` but the critic, and its statistics."""
         raise NotImplementedError
 
+    def set_learning_rate(self, rate: float) -> None:
+        for name in ("actor", "critic"):
+            self.optimisers[name].learning_rate = rate
+
     def update(self, batch: Batch) -> None:
         self.step(self.evaluate(batch)[0])
 

@@ -49,6 +49,8 @@ class Preset(Section):
     updates_per_draw: int = Field(default=3, ge=1)
     """Batches that are drawn from the replay buffer at once."""
     learning_rate: float = Field(default=4e-3, gt=0)
+    quick_updates: int | None = Field(default=1500, ge=1)
+    """After this many, the rate of a run on the box falls with the square root of their number, to a fifth."""
     averaged_updates: int = Field(default=500, ge=1)
     """The policy that acts is an average over the last sixth of all updates, up to this many."""
     dual_learning_rate: float = Field(default=1e-2, gt=0)
@@ -90,6 +92,7 @@ PRESETS = {
         hindsight_share=0,
         swap_share=0,
         averaged_updates=1,
+        quick_updates=None,
     ),
 }
 

@@ -103,6 +103,8 @@ class Training:
     def update(self) -> None:
         updates, parts = self.learner.updates, self.preset.updates_per_draw
         if not self._drawn:
+            if (quick := self.preset.quick_updates) and updates > quick:
+                self.learner.set_learning_rate(self.preset.learning_rate * max(quick / updates, 0.04) ** 0.5)
             rng = np.random.default_rng([self.settings.seed, updates])
             batch = self.source.batch(self.draw(parts * self.preset.batch_size, rng), rng)
             self._drawn = self.learner.evaluate(batch, parts)

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 Method = Literal["mpo", "crr"]
 METHOD_NAMES: tuple[Method, ...] = get_args(Method)
 """The first is the default."""
-UPDATES = 4_000
+UPDATES = 8_000
 EVALUATIONS = 4
 EPISODES = 3
 """In each evaluation."""

@@ -26,6 +26,8 @@ from bof_core.steps import Steps
 from bof_core.yamlfile import Section
 
 LOG_PERIOD = 250
+RESTART_SHARE = 0.2
+"""Imagined boxes run for longer than online, since no recorded state need be one that the policy visits."""
 
 
 class Evaluation(Section):
@@ -68,7 +70,9 @@ class OfflineTraining:
 
     def __init__(self, settings: RunSettings, folder: RunFolder, run: OfflineRun) -> None:
         self.settings, self.folder, self.run = settings, folder, run
-        preset = load_preset(settings.preset, settings.task)
+        preset = load_preset(settings.preset, settings.task).model_copy(
+            update={"restart_share": RESTART_SHARE}
+        )
         self.learner = METHODS[run.method](
             lambda: new_actor(settings.rig, preset.architecture), preset, settings.seed
         )
@@ -89,9 +93,8 @@ class OfflineTraining:
         parts = min(preset.updates_per_draw, until - learner.updates)
         rng = np.random.default_rng([settings.seed, learner.updates])
         spans = draw_spans(self.replay, parts * preset.batch_size, rng, settings.task, settings.rig, preset)
-        for name in ("actor", "critic"):  # falls to 0, so that the last policy is also the steadiest
-            left = 1 - learner.updates / self.run.planned_updates
-            learner.optimisers[name].learning_rate = preset.learning_rate * min(2 * left, 1)
+        left = 1 - learner.updates / self.run.planned_updates
+        learner.set_learning_rate(preset.learning_rate * min(2 * left, 1))  # the last policy is the steadiest
         if isinstance(learner, Crr) and preset.imagined:
             learner.imitate(batch_of(spans, settings.task, settings.rig, preset), parts)
         for evaluated in learner.evaluate(self._source.batch(spans, rng), parts):
