@@ -30,7 +30,7 @@ from bof_core.task import load_task
 from bof_sim.rollouts import scores
 
 TASK = load_task("hover-center")
-HOVER_STEPS = 20_000
+HOVER_STEPS = 16_000
 ONLINE_STEPS = {"online": 12_000, "prior": 3_000}
 TEST_EVERY = 1_000
 PEER_UPDATES = 10_000

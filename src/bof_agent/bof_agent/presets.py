@@ -50,7 +50,7 @@ class Preset(Section):
     """Batches that are drawn from the replay buffer at once."""
     learning_rate: float = Field(default=4e-3, gt=0)
     quick_updates: int | None = Field(default=1500, ge=1)
-    """After this many, the rate of a run on the box falls with the square root of their number, to a fifth."""
+    """After this many on the box, the rate falls with the square root of their number, to a fifth."""
     averaged_updates: int = Field(default=500, ge=1)
     """The policy that acts is an average over the last sixth of all updates, up to this many."""
     dual_learning_rate: float = Field(default=1e-2, gt=0)
