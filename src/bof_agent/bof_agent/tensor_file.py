@@ -25,11 +25,11 @@ def parse(kind: str, model: type[M], content: bytes, source: str) -> tuple[M, di
     try:
         tensors = safetensors.torch.load(content)
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        description = json.loads(header["__metadata__"][kind])
+        description = header["__metadata__"][kind]
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
         raise BofError(f"{source} is not a {kind} file, or is damaged") from error
     _check_finite(tensors, source)
-    return yamlfile.validate(description, model, source), tensors
+    return yamlfile.from_json(description, model, source), tensors
 
 
 def restore(live: Mapping[str, Tensor], stored: Mapping[str, Tensor], source: str) -> None:

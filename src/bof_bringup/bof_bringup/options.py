@@ -24,9 +24,10 @@ out = click.option(
 )
 PRESETS = ("default", "paper")
 preset = click.option("--preset", type=click.Choice(PRESETS), default="default")
+RATIO = click.FloatRange(0.001, 100)
 updates_per_step = click.option(
     "--updates-per-step",
-    type=click.FloatRange(0.001, 100),
+    type=RATIO,
     help="More spare rig time, and fewer spare the processor.  [default: the preset's]",
 )
 resume = click.option("--resume", is_flag=True, help="Go on with the run in --out.")

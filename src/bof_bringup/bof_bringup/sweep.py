@@ -1,4 +1,4 @@
-"""Trains every combination of tasks, presets, rig files and seeds on the twin."""
+"""Trains every combination of tasks, presets, rig files, ratios of updates and seeds on the twin."""
 
 import itertools
 from collections.abc import Sequence
@@ -27,6 +27,7 @@ def trials(
     tasks: Sequence[str],
     presets: Sequence[str],
     configs: Sequence[Path],
+    ratios: Sequence[float],
     seeds: Sequence[int],
     steps: int,
     out: Path,
@@ -34,12 +35,16 @@ def trials(
     """Checks every file before anything runs."""
     made = []
     files: Sequence[Path | None] = [*configs] or [None]
-    for task, preset, config, seed in itertools.product(tasks, presets, files, seeds):
-        settings = runs.make_settings(task, config, rig_kind="twin", speed=0, preset=preset, seed=seed)
-        group = "-".join([Path(task).stem, preset, *([config.stem] if config else [])])
+    rates: Sequence[float | None] = [*ratios] or [None]
+    for task, preset, config, ratio, seed in itertools.product(tasks, presets, files, rates, seeds):
+        settings = runs.make_settings(
+            task, config, rig_kind="twin", speed=0, preset=preset, updates_per_step=ratio, seed=seed
+        )
+        varied = [config and config.stem, len(ratios) > 1 and f"ratio{ratio:g}"]
+        group = "-".join([Path(task).stem, preset, *filter(None, varied)])
         made.append(Trial(group, settings.model_dump_json(), out.resolve() / f"{group}-seed{seed}", steps))
     if len({trial.folder for trial in made}) < len(made):
-        raise BofError("two tasks or rig files have the same file name, or one is given twice")
+        raise BofError("two tasks or rig files have the same file name, or a value is given twice")
     return made
 
 

@@ -9,9 +9,10 @@ from pathlib import Path
 import psutil
 
 STEPS = 900
+SWEEP = "sweep hover --seeds 2 --config short.yaml --updates-per-step 0.1 --out out --json"
 
 
-def test_a_sweep_stays_on_loopback_outlives_a_killed_worker_and_ends_in_one_report(tmp_path, bof):
+def test_a_sweep_stays_on_loopback_outlives_a_killed_worker_and_resumes_on_a_cluster(tmp_path, bof):
     from bof_core import bag
     from bof_core.steps import acted
 
@@ -21,15 +22,15 @@ def test_a_sweep_stays_on_loopback_outlives_a_killed_worker_and_ends_in_one_repo
         [*unshare, sys.executable, __file__], cwd=tmp_path, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
-    summary, seen = map(json.loads, result.stdout.splitlines())
+    summary, seen, resumed = map(json.loads, result.stdout.splitlines())
     assert seen["addresses"]
     assert set(seen["addresses"]) <= {"127.0.0.1", "::ffff:127.0.0.1"}
     assert not [command for command in seen["commands"] if "dashboard.py" in command]
 
-    assert len(summary["scores"]["hover-default-short"]) == 2
+    assert len(summary["scores"]["hover-default-short"]) == len(resumed["scores"]["hover-default-short"]) == 2
     recordings = [bag.load(tmp_path / f"out/hover-default-short-seed{seed}") for seed in (0, 1)]
-    assert [acted(recording.steps).sum() for recording in recordings] == [STEPS, STEPS]
-    assert max(len(recording.runs) for recording in recordings) == 2
+    assert [acted(recording.steps).sum() for recording in recordings] == [STEPS + 100] * 2
+    assert max(len(recording.runs) for recording in recordings) == 3
     assert (tmp_path / "out/report.html").exists()
     assert "--resume" in bof("sweep", "hover", "--out", tmp_path / "out").stderr
 
@@ -42,7 +43,7 @@ def sweep_and_kill_a_worker():
         ip.addr("add", index=ip.link_lookup(ifname="lan")[0], address="192.0.2.1", prefixlen=24)
         for name in ("lo", "lan", "far"):
             ip.link("set", ifname=name, state="up")
-    arguments = f"sweep hover --seeds 2 --steps {STEPS} --config short.yaml --out out --json"
+    arguments = f"{SWEEP} --steps {STEPS}"
     sweep = subprocess.Popen([sys.executable, "-m", "bof_bringup", *arguments.split()])
     while sweep.poll() is None and not any(
         path.stat().st_size > 12_000 for path in Path().glob("out/*/bag/*.mcap")
@@ -59,9 +60,19 @@ def sweep_and_kill_a_worker():
         if command.startswith("ray::run_trial"):
             child.kill()
     code = sweep.wait()
-    print(json.dumps(seen))
-    sys.exit(code)
+    print(json.dumps(seen), flush=True)
+    return code
+
+
+def resume_on_a_running_cluster():
+    from bof_bringup.cluster import _connected
+
+    with _connected(None, 2) as ray:
+        arguments = (
+            f"{SWEEP} --steps {STEPS + 100} --resume --address {ray.get_runtime_context().gcs_address}"
+        )
+        return subprocess.call([sys.executable, "-m", "bof_bringup", *arguments.split()])
 
 
 if __name__ == "__main__":
-    sweep_and_kill_a_worker()
+    sys.exit(sweep_and_kill_a_worker() or resume_on_a_running_cluster())

@@ -1,7 +1,6 @@
 """A run: its settings, and the folder that holds all that it makes."""
 
 import fcntl
-import json
 import os
 import secrets
 import time
@@ -111,10 +110,7 @@ class RunSettings(yamlfile.Section):
 
     @classmethod
     def from_json(cls, text: str | bytes, source: str) -> Self:
-        try:
-            return yamlfile.validate(json.loads(text), cls, source)
-        except ValueError as error:
-            raise BofError(f"{source}: the settings are not valid JSON: {error}") from error
+        return yamlfile.from_json(text, cls, source)
 
 
 @dataclass(frozen=True)

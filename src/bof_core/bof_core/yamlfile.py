@@ -56,7 +56,7 @@ def read(path: Path | str) -> dict[str, Any]:
     return parse(content, str(path))
 
 
-def parse(content: bytes | str, source: str) -> dict[str, Any]:
+def parse(content: bytes, source: str) -> dict[str, Any]:
     try:
         _check_size(YAML(typ="safe", pure=True).parse(content), source)
         data = YAML(typ="safe", pure=True).load(content)
@@ -64,10 +64,23 @@ def parse(content: bytes | str, source: str) -> dict[str, Any]:
         mark = getattr(error, "problem_mark", None)
         where = f"{source}, line {mark.line + 1}" if mark else source
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        if mark and "\xa0".encode() in content:  # as text from a web page or a word processor has
+            problem += "; the file has non-breaking spaces, which YAML does not take for spaces"
         raise BofError(f"{where}: not valid YAML: {problem}") from error
     if not isinstance(data, dict | None):
         raise BofError(f"{source}: expected lines of the form 'key: value'")
     return data or {}
+
+
+def from_json(text: str | bytes, model: type[M], source: str) -> M:
+    """For the settings that the product stores itself."""
+    try:
+        data = json.loads(text)
+    except RecursionError:
+        raise BofError(f"{source}: nested too deeply") from None
+    except ValueError as error:
+        raise BofError(f"{source}: not valid JSON: {error}") from error
+    return validate(data, model, source)
 
 
 def validate(data: Mapping[str, Any], model: type[M], source: str) -> M:

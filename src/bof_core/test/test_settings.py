@@ -56,6 +56,7 @@ def test_a_section_may_be_a_file_of_its_own(tmp_path):
         ("box: {}\nbox: {}", "line 2.*duplicate"),
         ("box:\n\twidth_m: 1", "line 2"),
         ("", "is empty"),
+        ("box:\xa0{}\ntwin: {}", "non-breaking spaces"),
         ("- box", "key: value"),
         ("box: !!python/object/apply:os.getcwd []", "not valid YAML"),
         (b"# gr\xf6\xdfe\n", "not valid YAML"),
@@ -77,7 +78,7 @@ def test_a_bad_file_is_refused_on_one_line_with_the_cause(tmp_path, content, cau
 @given(st.text("box: {}[]-&*!?|>'\"\n\t#,0.1<", max_size=30))
 def test_any_text_is_a_rig_or_a_clear_error(text):
     try:
-        assert isinstance(yamlfile.validate(yamlfile.parse(text, "rig.yaml"), Rig, "rig.yaml"), Rig)
+        assert isinstance(yamlfile.validate(yamlfile.parse(text.encode(), "rig.yaml"), Rig, "rig.yaml"), Rig)
     except BofError as error:
         assert str(error).startswith("rig.yaml")
 

@@ -1,6 +1,5 @@
 """Offline learning for one run. `bof offline` and the replay's learner node both drive it."""
 
-import json
 from pathlib import Path
 from typing import Literal, Self
 
@@ -53,9 +52,7 @@ class OfflineRun(Section):
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
-        return yamlfile.validate(
-            json.loads(offline_file(folder).read_bytes()), cls, str(offline_file(folder))
-        )
+        return yamlfile.from_json(offline_file(folder).read_bytes(), cls, str(offline_file(folder)))
 
     def write(self, folder: RunFolder) -> None:
         write_atomically(offline_file(folder), self.model_dump_json(indent=2).encode())

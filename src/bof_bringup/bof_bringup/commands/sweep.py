@@ -17,7 +17,14 @@ from bof_core.errors import BofError
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A rig file; give several to compare them.",
 )
-@click.option("--steps", type=click.IntRange(min=1), default=30_000, help="For each run.")
+@click.option(
+    "--updates-per-step",
+    "ratios",
+    multiple=True,
+    type=options.RATIO,
+    help="Give several to compare them.  [default: the preset's]",
+)
+@click.option("--steps", type=click.IntRange(min=1), default=10_000, help="For each run.")
 @click.option(
     "--workers", type=click.IntRange(min=1), help="Runs at once on this machine.  [default: its cores]"
 )
@@ -33,6 +40,7 @@ def command(
     seeds: int,
     presets: tuple[str, ...],
     configs: tuple[Path, ...],
+    ratios: tuple[float, ...],
     steps: int,
     workers: int | None,
     address: str | None,
@@ -53,7 +61,7 @@ def command(
     if out and not resume and out.exists() and any(out.iterdir()):
         raise BofError(f"{out} is not empty: add --resume, or choose another folder")
     out = out or options.new_folder("sweep")
-    trials = sweep.trials(tasks, presets, configs, range(seed, seed + seeds), steps, out)
+    trials = sweep.trials(tasks, presets, configs, ratios, range(seed, seed + seeds), steps, out)
     extras.require("sweep")
     results = dict(
         tqdm(in_parallel(sweep.run_trial, trials, address, workers), total=len(trials), unit="run")

@@ -12,7 +12,7 @@ from bof_bringup import options
 @click.option(
     "--steps",
     type=click.IntRange(min=1),
-    default=30_000,
+    default=10_000,
     help="The policy's steps in all, without reset bursts.",
 )
 @options.preset

@@ -55,7 +55,7 @@ def load(paths: Paths) -> Recording:
     for path in _listed(paths):
         found = [reader.read(file) for file in storage_files(path)]
         if not any(found):
-            causes = "".join(f"; {problem}" for problem in reader.problems[-1:])
+            causes = "".join(f"; {problem}" for problem in reader.problems[:1])
             raise BofError(f"{path} holds no steps: it has no topic of the type {STEP_TYPE}{causes}")
     steps = _in_order(np.frombuffer(reader.records, STEP))
     recording = Recording(steps, reader.settings, reader.problems)

@@ -5,7 +5,6 @@ MCAP is walked here, and not by its library, to pass over a damaged chunk and to
 
 import mmap
 import re
-import shutil
 import sqlite3
 import struct
 import tempfile
@@ -26,7 +25,9 @@ from mcap.writer import MCAP0_MAGIC
 from bof_core.errors import BofError
 
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
-MAX_CHUNK_BYTES = 2**30
+MAX_CHUNK_BYTES = 2**28
+MAX_PACKING = 1000
+"""A compressed file may unpack to MAX_CHUNK_BYTES, or to this many times its size."""
 
 _RECORD = struct.Struct("<BQ")  # opcode, length
 _MESSAGE = struct.Struct("<H4xQ8x")  # channel, log time
@@ -81,9 +82,15 @@ def files_in(folder: Path) -> list[Path]:
 def messages(file: Path, report: Report) -> Iterator[Message]:
     """Every message that can still be read, in stored order. `report` hears of each loss."""
     if file.suffix == ".zstd":
+        limit = max(MAX_CHUNK_BYTES, MAX_PACKING * file.stat().st_size)
         with tempfile.NamedTemporaryFile(suffix=Path(file.stem).suffix) as plain, file.open("rb") as packed:
             try:
-                shutil.copyfileobj(zstandard.ZstdDecompressor().stream_reader(packed), plain)
+                for part in zstandard.ZstdDecompressor().read_to_iter(packed):
+                    plain.write(part)
+                    if plain.tell() > limit:
+                        raise BofError(
+                            f"{file} unpacks to over {MAX_PACKING} times its size: unpack it with zstd"
+                        )
             except zstandard.ZstdError as error:
                 report(f"is damaged ({error})")
             plain.flush()
@@ -96,6 +103,10 @@ def messages(file: Path, report: Report) -> Iterator[Message]:
             except zstandard.ZstdError:
                 report(f"has a damaged message on {message[0].name}")
                 continue
+            if len(content) == MAX_CHUNK_BYTES:
+                raise BofError(
+                    f"{file} has a message of over {MAX_CHUNK_BYTES >> 20} MiB on {message[0].name}"
+                )
             message = message[0], message[1], content
         yield message
 
@@ -141,6 +152,8 @@ class _McapFile:
                 if end > len(data) or opcode not in _DATA_OPCODES:  # a power cut can leave zeros
                     raise ValueError("not a record")
                 if opcode == Opcode.CHUNK:
+                    if _CHUNK.unpack_from(data, start)[0] > MAX_CHUNK_BYTES:
+                        self._report(f"has a chunk past the limit of {MAX_CHUNK_BYTES >> 20} MiB")
                     yield from self._records(_unpack_chunk(data, start, end))
                 elif opcode != Opcode.MESSAGE_INDEX:
                     yield from self._records(data[at:end])
@@ -166,8 +179,10 @@ class _McapFile:
             if opcode == message:
                 channel, log_ns = header(data, start)
                 found.append((topics[channel], log_ns, data[start + 22 : at]))
-            else:
+            elif opcode:
                 self._define(opcode, data[start:at])
+            else:
+                raise ValueError("zeros are no record")
         return found
 
     def _define(self, opcode: int, body: bytes) -> None:

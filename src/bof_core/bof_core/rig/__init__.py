@@ -49,6 +49,6 @@ def load_rig(path: Path | str | None = None) -> Rig:
         return Rig()
     data = yamlfile.read(path)
     for key, value in data.items():
-        if isinstance(value, str) and value.endswith((".yaml", ".yml")):
+        if isinstance(value, str) and value.lower().endswith((".yaml", ".yml")):
             data[key] = yamlfile.read(Path(path).parent / Path(value).expanduser())
     return yamlfile.validate(yamlfile.merged(Rig().model_dump(), data), Rig, str(path))
