@@ -27,16 +27,16 @@ EPISODE = 1000
 NODES = 8
 
 
-def write_day(folder: Path, seed: int, chunk_steps: int) -> None:
+def write_day(folder: Path, seed: int, chunk_steps: int, count: int = DAY) -> None:
     settings, rng = RunSettings(task=load_task("hover"), speed=0), np.random.default_rng(seed)
-    steps = np.zeros(DAY, STEP)
-    steps["run_id"], steps["sequence"], steps["phase"] = settings.run_id, np.arange(DAY), Phase.ACTIVE
-    steps["episode"], steps["step"] = np.divmod(np.arange(DAY), EPISODE)
+    steps = np.zeros(count, STEP)
+    steps["run_id"], steps["sequence"], steps["phase"] = settings.run_id, np.arange(count), Phase.ACTIVE
+    steps["episode"], steps["step"] = np.divmod(np.arange(count), EPISODE)
     steps["end"][EPISODE - 1 :: EPISODE], steps["seen"] = End.TIME_LIMIT, True
     for name in ("position_m", "action", "pressure_pa", "reward", "latency_s"):
         steps[name] = rng.random(steps[name].shape, np.float32)
     with BagWriter(folder, settings) as writer:
-        for start in range(0, DAY, chunk_steps):
+        for start in range(0, count, chunk_steps):
             writer.add_steps(steps[start : start + chunk_steps])
             for _ in range(NODES // 2):
                 writer.add("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", b"\0\1" + bytes(250))

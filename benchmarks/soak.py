@@ -44,6 +44,12 @@ def nodes(launcher: subprocess.Popen[str]) -> dict[str, psutil.Process]:
     return found
 
 
+def own_mib(process: psutil.Process) -> float:
+    """Without the pages of files, which the system drops and reads again as it likes."""
+    memory = process.memory_info()
+    return (memory.rss - memory.shared) / 2**20
+
+
 def episodes_done(out: Path) -> int:
     return int(read_status(RunFolder(out)).get("recorder", {"values": {}})["values"].get("episodes", 0))
 
@@ -65,9 +71,7 @@ def watch(out: Path, arguments: tuple[str, ...]) -> None:
             break
         except subprocess.TimeoutExpired:
             with contextlib.suppress(psutil.Error):
-                samples.append(
-                    {n: (p.memory_info().rss / 2**20, p.num_fds()) for n, p in nodes(launcher).items()}
-                )
+                samples.append({n: (own_mib(p), p.num_fds()) for n, p in nodes(launcher).items()})
     if launcher.returncode:
         sys.exit(stderr)
     samples = [sample for sample in samples if len(sample) == max(map(len, samples))]

@@ -6,7 +6,7 @@ from bof_bringup import options
 
 
 @click.command("demo")
-@click.option("--episodes", type=click.IntRange(min=1), default=20)
+@click.option("--episodes", type=click.IntRange(min=1), default=10)
 @options.resume
 @options.seed
 @options.out
