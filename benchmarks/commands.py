@@ -45,7 +45,8 @@ COMMANDS = {
 }
 PYTHON = {
     "Twin.step": (
-        "from bof_sim.twin import Rig, Twin; twin = Twin(Rig(), 0)\nfor _ in range({n}): twin.step([0.5] * 9)",
+        "from bof_sim.twin import Rig, Twin; twin = Twin(Rig(), 0)\n"
+        "for _ in range({n}): twin.step([0.5] * 9)",
         10_000,
         "steps",
     ),

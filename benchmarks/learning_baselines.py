@@ -2,7 +2,7 @@
 
 python benchmarks/learning_baselines.py tune [TASK...]    rewrites bof_agent/scripted.json
 python benchmarks/learning_baselines.py fixed [TASK...]
-    python benchmarks/learning_baselines.py score [TASK...]   the shipped policies beside the scripts
+python benchmarks/learning_baselines.py score [TASK...]   the shipped policies beside the scripts
 """
 
 import json
@@ -17,6 +17,8 @@ from bof_bringup.baselines import TEST_SEEDS, best_fixed, tune
 from bof_core.rig import Rig
 from bof_core.task import TASKS, load_task
 from bof_sim.rollouts import scores
+
+SCORE_SEEDS = range(TEST_SEEDS.start, TEST_SEEDS.start + 120)
 
 # Where each gain's search starts, and how far it looks at first.
 CARRY = {
@@ -79,7 +81,7 @@ def main(what, names, generations):
                 partial(load_policy(source, task, rig).act, explore=False)
                 for source in ("scripted", "shipped")
             ]
-            scripted, shipped = (scores(task, rig, act, TEST_SEEDS) for act in acts)
+            scripted, shipped = (scores(task, rig, act, SCORE_SEEDS) for act in acts)
             print(
                 f"{name}: script {shown(scripted)}, policy {shown(shipped)}, gain {shown(shipped - scripted)}"
             )
