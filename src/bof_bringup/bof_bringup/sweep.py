@@ -40,8 +40,8 @@ def trials(
         settings = runs.make_settings(
             task, config, rig_kind="twin", speed=0, preset=preset, updates_per_step=ratio, seed=seed
         )
-        varied = [config and config.stem, len(ratios) > 1 and f"ratio{ratio:g}"]
-        group = "-".join([Path(task).stem, preset, *filter(None, varied)])
+        varied = ([config.stem] if config else []) + ([f"ratio{ratio:g}"] if len(ratios) > 1 else [])
+        group = "-".join([Path(task).stem, preset, *varied])
         made.append(Trial(group, settings.model_dump_json(), out.resolve() / f"{group}-seed{seed}", steps))
     if len({trial.folder for trial in made}) < len(made):
         raise BofError("two tasks or rig files have the same file name, or a value is given twice")
