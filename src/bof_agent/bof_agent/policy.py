@@ -19,7 +19,7 @@ class Policy(Protocol):
         """Starts an episode, and seeds its exploration noise."""
 
     def act(self, observation: NDArray[np.float32], explore: bool) -> NDArray[np.float32]:
-        """Openings in [0, 1]."""
+        """Openings in [0, 1]. Without exploring, `observation` may also be a batch."""
 
     def take(self, content: bytes) -> None:
         """Swaps in the weights of a policy file. The exploration noise goes on as it was."""

@@ -7,28 +7,39 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from bof_agent.policy import load_policy
+from bof_agent.policy import Policy, load_policy
 from bof_core.bag import episode_table
 from bof_core.rig import BALLS
 from bof_core.run import RunSettings
 from bof_core.steps import Steps
 from bof_sim.env import TwinEnv
 
+SIDE_BY_SIDE = 20
+"""Episodes that share each call of the policy, which costs more than a step of the twin."""
+
 
 def twin_episodes(settings: RunSettings, rounds: int) -> Iterator[NDArray[np.void]]:
     """A row of `episode_table` for each episode. In a round, all policies meet the same start and gusts."""
     policies = [load_policy(source, settings.task, settings.rig) for source in settings.policies]
-    records: list[Steps] = []
-    env = TwinEnv(settings.task, settings.rig, records.append)
-    for episode in range(rounds):
+    for first in range(0, rounds, SIDE_BY_SIDE):
         for index, policy in enumerate(policies):
-            records.clear()
-            observation, ended = env.reset(seed=settings.seed, options={"episode": episode})[0], False
-            while not ended:
-                observation, _, _, ended, _ = env.step(policy.act(observation, explore=False))
-            row = episode_table(np.concatenate(records))
-            row["policy_index"] = index
-            yield row
+            for records in _played(policy, settings, range(first, min(first + SIDE_BY_SIDE, rounds))):
+                row = episode_table(np.concatenate(records))
+                row["policy_index"] = index
+                yield row
+
+
+def _played(policy: Policy, settings: RunSettings, episodes: range) -> list[list[Steps]]:
+    recordings: list[list[Steps]] = [[] for _ in episodes]
+    envs = [TwinEnv(settings.task, settings.rig, records.append) for records in recordings]
+    observations = [
+        env.reset(seed=settings.seed, options={"episode": episode})[0]
+        for env, episode in zip(envs, episodes, strict=True)
+    ]
+    for _ in range(settings.rig.control.episode_steps):
+        actions = policy.act(np.array(observations), explore=False)
+        observations = [env.step(action)[0] for env, action in zip(envs, actions, strict=True)]
+    return recordings
 
 
 def interval(values: NDArray[np.floating], lowest: float = 0.0) -> list[float] | None:
