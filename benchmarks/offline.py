@@ -18,7 +18,7 @@ import numpy as np
 import torch
 from learning_peers import Ours
 
-from bof_agent.offline import METHOD_NAMES
+from bof_agent.offline import METHOD_NAMES, UPDATES
 from bof_agent.policy import load_policy
 from bof_agent.presets import load_preset
 from bof_bringup.cli import main as cli
@@ -32,6 +32,7 @@ from bof_sim.rollouts import scores
 TASK = load_task("hover-center")
 HOVER_STEPS = 16_000
 ONLINE_STEPS = {"online": 12_000, "prior": 3_000}
+OFFLINE = {name: ("--method", name) for name in METHOD_NAMES} | {"quick": ("--updates", UPDATES // 4)}
 TEST_EVERY = 1_000
 PEER_UPDATES = 10_000
 TEST_EPISODES = 20
@@ -117,9 +118,9 @@ def measure(name: str, folder: Path, seed: int) -> dict[str, Any]:
             act, cpu_s = partial(load_policy("shipped", TASK, Rig()).act, explore=False), float("nan")
         elif name == "d3rlpy":
             act, cpu_s = peer(source, seed)
-        elif name in METHOD_NAMES:
+        elif name in OFFLINE:
             act, cpu_s = bof(
-                out, "offline", TASK.name, source, "--method", name, "--evaluations", 0, "--seed", seed
+                out, "offline", TASK.name, source, *OFFLINE[name], "--evaluations", 0, "--seed", seed
             )
         result = online(name, source, seed) if name in ONLINE_STEPS else test(act) | {"cpu_s": cpu_s}
         file.write_text(json.dumps(result))
@@ -152,7 +153,7 @@ def draw(results: dict[str, list[dict[str, Any]]], file: Path) -> None:
 
 
 def main() -> None:
-    names = ["hover", "online", "shipped", *METHOD_NAMES, "d3rlpy", "prior"]
+    names = ["hover", "online", "shipped", *OFFLINE, "d3rlpy", "prior"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13])
