@@ -139,7 +139,7 @@ def test_a_resumed_offline_run_ends_as_an_unbroken_one_does(bags, tmp_path, monk
     with monkeypatch.context() as patch:
         patch.setattr(OfflineTraining, "train", interrupted)
         assert bof(*command, tmp_path / "parts")["interrupted"]
-    assert "another method" in bof(*command, tmp_path / "parts", "--resume", "--method", "mpo", fails=True)
+    assert "another method" in bof(*command, tmp_path / "parts", "--resume", "--method", "crr", fails=True)
     assert bof(*command, tmp_path / "parts", "--resume")["evaluations"] == whole["evaluations"]
     assert len({(tmp_path / name / "policy.safetensors").read_bytes() for name in ("whole", "parts")}) == 1
 

@@ -104,4 +104,4 @@ def test_bags(tmp_path, packed_zeros):
         assert cause in refusal(bag.load, tmp_path / "chunk.mcap")
 
     settings = struct.pack("<4sQI", b"\0\1\0\0", 1, len(DEEP) + 1) + DEEP.encode() + b"\0"
-    assert "nested too deeply" in refusal(bag.load, mcap(tmp_path / "deep.mcap", settings))
+    assert "nested too deeply" in bag.load(mcap(tmp_path / "deep.mcap", settings)).problems[0]

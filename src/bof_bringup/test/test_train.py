@@ -58,7 +58,7 @@ def test_a_folder_is_resumed_or_refused_and_never_overwritten(tmp_path, short):
         (["stack", "--resume"], "another task"),
         (["hover", "--resume", "--preset", "paper"], "another preset"),
         (["hover", "--resume", "--steps", 50], "already has 120 steps"),
-        (["hover", "--resume", "--updates-per-step", 2], "0.5 updates per step"),
+        (["hover", "--resume", "--updates-per-step", 2], "preset's number of updates per step"),
     ]:
         with pytest.raises(BofError, match=cause):
             call(train_command, *arguments, "--out", folder.path)

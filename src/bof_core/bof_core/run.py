@@ -175,7 +175,7 @@ class RunFolder:
                 if difference := settings.difference(stored):
                     raise BofError(f"cannot resume {self.path} with another {difference}")
                 if settings.updates_per_step != stored.updates_per_step:
-                    ratio = stored.updates_per_step or "its preset's"
+                    ratio = stored.updates_per_step or "its preset's number of"
                     raise BofError(f"{self.path} makes {ratio} updates per step: keep to that")
             elif self.settings.exists():
                 raise BofError(f"{self.path} already holds a run: add --resume, or choose another folder")
