@@ -21,6 +21,7 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>rosbag2_interfaces</exec_depend>
+  <exec_depend>rosbag2_storage_default_plugins</exec_depend>
   <exec_depend>ros2bag</exec_depend>
   <exec_depend>rviz2</exec_depend>
   <exec_depend>rqt_gui</exec_depend>
