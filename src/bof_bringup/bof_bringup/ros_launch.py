@@ -29,6 +29,8 @@ ARGUMENTS = {
     "episodes": ("", "Complete episodes in all; by default until Ctrl-C"),
     "speed": ("1", "Times real time; 0 is as fast as it goes"),
     "learn": ("true", "With false, the policy is frozen and does not explore"),
+    "preset": ("default", "The learner's settings: default or paper"),
+    "updates_per_step": ("", "The learner's ratio of updates to steps; by default the preset's"),
     "seed": ("0", "Seeds all randomness"),
     "resume": ("false", "Go on with the run in out"),
     "rviz": ("false", "Open rviz on the run"),
@@ -66,6 +68,8 @@ class _Run:
             episodes=given["episodes"] or None,
             speed=given["speed"],
             learn=is_true(context, "learn"),
+            preset=given["preset"],
+            updates_per_step=given["updates_per_step"] or None,
             seed=given["seed"],
         )
         self._viewers = [tool for tool in _VIEWERS if is_true(context, tool) and viewer_command(tool, "")]

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from bof_agent.presets import load_preset
 from bof_bringup import options
 from bof_core import bag, yamlfile
 from bof_core.bag.dataset import load_prior
@@ -45,7 +46,9 @@ def make_settings(
         stored = folder.read_settings()
         data |= {} if config else {"rig": stored.rig}
         data |= {} if prior else {"prior": stored.prior, "mix": stored.mix}
-        data["updates_per_step"] = others.get("updates_per_step") or stored.updates_per_step
+        ratio = stored.updates_per_step or load_preset(stored.preset, stored.task).updates_per_step
+        if others.get("updates_per_step") in (None, ratio):
+            data["updates_per_step"] = stored.updates_per_step
     if not data["learn"] and not policies:
         data["policies"] = ["shipped"]
     return yamlfile.validate(data, RunSettings, "")

@@ -57,6 +57,8 @@ def test_package_xml_names_every_ros_package_that_is_imported(package):
     pattern = r"(?m)^\s*(?:from|import) (bof_\w+|\w+_(?:msgs|srvs|interfaces)|rclpy|launch\w*|cv_bridge)\b"
     declared = {entry.text for entry in ElementTree.parse(package / "package.xml").iter("exec_depend")}
     assert set(re.findall(pattern, source)) - {package.name} <= declared
+    # rosdep would install such a key into the system's Python, which Ubuntu 24.04 refuses.
+    assert not [key for key in declared if key.endswith("-pip")]
 
 
 def colcon_build(workspace, *options):
@@ -97,10 +99,12 @@ def test_ros2_launch_runs_the_graph_and_ros2_bag_accepts_its_bag(ros2, tmp_path)
     config, folder = tmp_path / "rig.yaml", RunFolder(tmp_path / "a run: 1")
     config.write_text("control: {episode_steps: 50, reset_steps: 10}")
     arguments = [f"out:={folder.path}", f"config:={config}", "episodes:=2", "namespace:=lab", "rig:=sim"]
+    arguments += ["preset:=paper", "updates_per_step:=0.1"]
     launch = ros2("launch", "bof_bringup", "hover.launch.py", *arguments)
     output, _ = launch.communicate(timeout=200)
     assert launch.returncode == 0, output
-    assert folder.read_settings().namespace == "/lab"
+    settings = folder.read_settings()
+    assert (settings.namespace, settings.preset, settings.updates_per_step) == ("/lab", "paper", 0.1)
     assert set(json.loads(folder.status.read_text())) == {
         node.name for node in plan(folder.read_settings(), folder)
     }

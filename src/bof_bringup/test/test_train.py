@@ -65,9 +65,8 @@ def test_a_folder_is_resumed_or_refused_and_never_overwritten(tmp_path, short):
     with pytest.raises(BofError, match="another kind of rig"):
         folder.claim(runs.make_settings("hover"), resume=True)
     assert before == {path: path.read_bytes() for path in before}
-    assert (
-        call(train_command, "hover", "--steps", 170, "--out", folder.path, "--resume")["total_steps"] == 170
-    )
+    resume = ["--resume", "--updates-per-step", 0.5]  # the preset's own ratio is no change
+    assert call(train_command, "hover", "--steps", 170, "--out", folder.path, *resume)["total_steps"] == 170
     assert bag.load(folder.bag).episodes["steps"].tolist() == [50, 50, 20, 50]
 
 
