@@ -98,7 +98,7 @@ def _run(
             NodeProcess(spec, settings.namespace, folder, environment) for spec in plan(settings, folder)
         )
         with contextlib.closing(Progress(settings, folder, notifier)) as progress:
-            _supervise(nodes, settings, progress, interrupts)
+            _supervise(nodes, settings, progress, notifier, interrupts)
     finally:
         # First the nodes that can open a valve, so that the recorder and the learner get the last step.
         processes.end([node for node in nodes if node.spec.name in ("policy", "valve_blade")], patience_s=5)
@@ -114,7 +114,11 @@ def _run(
 
 
 def _supervise(
-    nodes: list[NodeProcess], settings: RunSettings, progress: Progress, interrupts: list[int]
+    nodes: list[NodeProcess],
+    settings: RunSettings,
+    progress: Progress,
+    notifier: Notifier,
+    interrupts: list[int],
 ) -> None:
     watched = list(nodes)
     while not interrupts:
@@ -128,7 +132,9 @@ def _supervise(
             if (needed and (refused_settings or node.starts > RESTARTS)) or not node.spec.restartable:
                 raise NodeDied(node.cause())
             if node.starts > RESTARTS:
-                say(f"{node.cause()}; the run goes on without it")
+                say(news := f"{node.cause()}; the run goes on without it")
+                if name == "learner":  # the rest of the night would teach nothing
+                    notifier.tell(news)
                 watched.remove(node)
             else:
                 say(f"{node.cause()}; starting it again")

@@ -64,9 +64,9 @@ class Graph:
         return self
 
     def node(self, name):
-        """The node's psutil.Process."""
+        """The node's psutil.Process, if it is there."""
         children = psutil.Process(self.process.pid).children()
-        return next(child for child in children if f"__node:={name}" in child.cmdline())
+        return next((child for child in children if f"__node:={name}" in child.cmdline()), None)
 
     def result(self, timeout_s=300.0):
         stdout, _ = self.process.communicate(timeout=timeout_s)

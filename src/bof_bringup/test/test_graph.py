@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from bof_agent.policy import load_policy
+from bof_bringup.graph import RESTARTS
 from bof_core import bag
 from bof_core.episode import History
 from bof_core.rig import Rig, load_rig
@@ -153,6 +154,27 @@ def test_a_run_resumes_a_bounded_number_of_times_and_then_calls_the_users_comman
     recording = bag.load(run.folder.path)
     assert len(recording.runs) == 2
     assert recording.episodes["complete"].sum() >= complete[1] > complete[0]
+
+
+def test_the_users_command_hears_of_a_stuck_ball_and_of_a_learner_that_keeps_dying(graph, tmp_path):
+    told = tmp_path / "told"
+    told.touch()
+    config = {
+        "control": {"episode_steps": 2, "reset_steps": 60, "burst_steps": 1},
+        "twin": {"nozzle_gains": [0] * 9},
+    }
+    run = graph("--notify", f'echo "$BOF_MESSAGE" >> {told}', config=config).wait_until("running")
+    for deaths in range(1, RESTARTS + 2):
+        run.wait_for(lambda: run.node("learner")).kill()
+        run.wait_for(lambda deaths=deaths: run.stderr.count("SIGKILL") == deaths)
+    run.wait_for(lambda: told.read_text().count("\n") == 2)
+    assert sorted(told.read_text().splitlines()) == [
+        "the learner node was ended by SIGKILL; the run goes on without it",
+        "the resets no longer move the orange ball; free it, then start the episodes again",
+    ]
+    run.process.send_signal(signal.SIGINT)
+    assert run.process.wait(200) == 1  # the policy on disk has not learned from the last steps
+    assert bag.load(run.folder.path).episodes["complete"].any()
 
 
 @pytest.mark.lockstep
