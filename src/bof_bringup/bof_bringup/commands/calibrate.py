@@ -52,7 +52,7 @@ def command(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    """Find the box's corners and the balls' colours, and measure the valves' dead bands.
+    """Find the box and the balls, and measure the valves' dead bands.
 
     Frames come from the rig's camera, or from IMAGES. All three balls must be in the box. The output folder
     gets check.jpg, to look at, and rig.yaml, to give to other commands as --config.

@@ -33,7 +33,7 @@ class _Between(click.FloatRange):
 
 @click.group()
 def command() -> None:
-    """Lessons in reinforcement learning, on problems whose optimum is known."""
+    """Lessons in reinforcement learning, against the exact optimum."""
 
 
 @command.command("maze")

@@ -8,7 +8,7 @@ from bof_bringup import options
 @click.command("config")
 @options.config
 def command(config: Path | None) -> None:
-    """Check a rig file, and print it whole, with every default and what it means."""
+    """Check a rig file, and print it with every setting explained."""
     from bof_core import yamlfile
     from bof_core.rig import load_rig
 

@@ -12,7 +12,7 @@ from bof_bringup import options
 @options.out
 @options.as_json
 def command(episodes: int, resume: bool, seed: int, out: Path | None, as_json: bool) -> None:
-    """Learn to hover a ball from scratch, with the whole graph on the twin."""
+    """Learn to hover a ball, with the whole graph on the twin."""
     from bof_bringup import runs, summary
     from bof_bringup.graph import run_graph
 

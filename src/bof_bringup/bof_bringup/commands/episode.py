@@ -6,7 +6,7 @@ import click
 
 @click.command("episode")
 @click.argument("action", type=click.Choice(["start", "pause"]))
-@click.option("--namespace", default="", help="Of the run, if it has one.")
+@click.option("--namespace", default="/", help="The run's ROS namespace.")
 def command(action: str, namespace: str) -> None:
     """Pause a run with its valves closed, or start it again."""
     from bof_bringup.messages import ros_environment

@@ -44,7 +44,7 @@ def command(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    """Finds blower speeds that move an object through a simulated fluid.
+    """Find blower speeds that move an object through a fluid.
 
     SCENE is horizontal, vertical, nozzles, or a scene file of your own. Ctrl-C stops early and keeps the
     best controls so far.

@@ -49,7 +49,7 @@ def command(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    """Train every combination on the twin, in parallel, and compare them in one report."""
+    """Train every combination in parallel, and compare the runs."""
     from tqdm import tqdm
 
     from bof_bringup import sweep

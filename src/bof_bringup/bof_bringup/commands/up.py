@@ -30,7 +30,10 @@ from bof_bringup import options
 @options.updates_per_step
 @options.prior
 @click.option(
-    "--namespace", default="", help="The ROS namespace.  [default: the first free one of /, /rig2, ...]"
+    "--namespace",
+    default="",
+    show_default=False,
+    help="The ROS namespace.  [default: the first free one of /, /rig2, ...]",
 )
 @click.option(
     "--learner-at",
