@@ -56,10 +56,11 @@ def seeded(seed: int) -> Iterator[None]:
 
 def hidden_layers(architecture: Architecture) -> list[nn.Module]:
     """All that follows the first linear layer, up to the last hidden activation."""
-    width, acme = architecture.width, architecture.kind == "acme"
-    layers: list[nn.Module] = [nn.LayerNorm(width), nn.Tanh()] if acme else [nn.ReLU(inplace=True)]
+    width, kind = architecture.width, architecture.kind
+    activation = {"acme": nn.ELU(inplace=True), "smooth": nn.GELU()}.get(kind, nn.ReLU(inplace=True))
+    layers: list[nn.Module] = [nn.LayerNorm(width), nn.Tanh()] if kind == "acme" else [activation]
     for _ in range(architecture.depth - 1):
-        layers += [nn.Linear(width, width), nn.ELU(inplace=True) if acme else nn.ReLU(inplace=True)]
+        layers += [nn.Linear(width, width), activation]
     return layers
 
 

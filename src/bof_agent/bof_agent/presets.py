@@ -11,8 +11,8 @@ from bof_core.yamlfile import Section
 
 
 class Architecture(Section):
-    kind: Literal["frames", "plain", "acme"] = "frames"
-    """`frames` sees and acts in the balls' frames. `plain` (ReLU) and `acme` suit any environment."""
+    kind: Literal["frames", "plain", "smooth", "acme"] = "frames"
+    """`frames` sees and acts in the balls' frames. `plain` (ReLU), `smooth` (GELU) and `acme` are general."""
     width: int = Field(default=64, ge=1, le=2048)
     depth: int = Field(default=2, ge=1, le=8)
     initial_std: float = Field(default=0.4, gt=0)

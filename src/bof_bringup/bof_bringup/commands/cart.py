@@ -182,18 +182,20 @@ def _learn_by_mpo(make_env: Callable[[], "gymnasium.Env"], steps: int, seed: int
     from bof_agent.presets import Architecture, Epsilons, Preset
 
     preset = Preset(
-        architecture=Architecture(kind="plain", width=64, initial_std=0.3, noise_correlation=0),
-        epsilons=Epsilons(mean=3e-3, std=2.5e-7),
+        architecture=Architecture(kind="smooth", depth=3, initial_std=0.3, noise_correlation=0),
+        # The critic learns what a force is worth only from forces that differ, so the noise must not fade.
+        epsilons=Epsilons(mean=3e-3, std=1e-9),
+        initial_raw_alpha_std=1e4,
         discount=1,
-        n_step=1,
+        n_step=2,
         target_period=5,
         updates_per_draw=5,
         action_samples=8,
         updates_per_step=0.33,
-        replay_capacity=8000,  # forgets the huge costs of the first episodes
+        replay_capacity=4000,  # forgets the huge costs of the first episodes
         initial_raw_temperature=-3,
     )
-    mpo = GymTraining(make_env(), preset, seed, reward_scale=3)
+    mpo = GymTraining(make_env(), preset, seed, reward_scale=15)
     while mpo.steps < steps:
         watch(mpo.steps, mpo.act)
         mpo.learn(min(1000, steps - mpo.steps), learning_rate=5e-3 * (1 - mpo.steps / steps) ** 1.5)
