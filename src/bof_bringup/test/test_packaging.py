@@ -81,6 +81,11 @@ def test_colcon_installs_every_node_file_and_launch_file(tmp_path):
     assert [name for name in product_files() if not (site / name).exists()] == []
     launch_files = {path.name for path in (install / "share/bof_bringup/launch").iterdir()}
     assert {f"{name}.launch.py" for name in ("rig", *TASKS)} <= launch_files
+    # Like the system's Python, which runs ros2 launch, this one has none of our libraries by itself.
+    bare = f'source "{install}/local_setup.bash" && "{sys.executable}" -S -c "$0"'
+    code = "import bof_bringup.runs as runs; print(runs.__file__)"
+    found = subprocess.check_output(["bash", "-c", bare, code], env={"PATH": os.environ["PATH"]}, text=True)
+    assert Path(found.strip()).is_relative_to(install)
 
 
 @pytest.fixture(scope="module", params=[[], ["--symlink-install"]], ids=["copied", "symlinked"])
