@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -153,7 +154,7 @@ def accelerated_lesson(
         trip = accelerated.solve_by_adjoint(cart, x0)
     elif learns:
         steps = steps or _TRAINING_STEPS[method]
-        trained = training.train(cart, x0, _learner(method), steps, seed)
+        trained = training.train(cart, x0, _learner(method, n), steps, seed)
         pictures.draw_training(trained, out / "training.png")
         pictures.animate(trained, out / "before-after.gif")
         trip, cost, best = trained.after, trained.costs[-1].mean(), trained.optima.mean()
@@ -165,29 +166,34 @@ def accelerated_lesson(
     _finish(result, lines, out, as_json)
 
 
-def _learner(method: str) -> "Learner":
+def _learner(method: str, n: int) -> "Learner":
     import torch
 
     torch.set_num_threads(1)  # these networks are too small to gain from more
     if method == "mpo":
-        return _learn_by_mpo
+        return partial(_learn_by_mpo, n)
     extras.require("cart")
     from bof_cart import ppo
 
     return ppo.learn
 
 
-def _learn_by_mpo(make_env: Callable[[], "gymnasium.Env"], steps: int, seed: int, watch: "Watch") -> "Policy":
+def _learn_by_mpo(
+    n: int, make_env: Callable[[], "gymnasium.Env"], steps: int, seed: int, watch: "Watch"
+) -> "Policy":
     from bof_agent.gym_training import GymTraining
     from bof_agent.presets import Architecture, Epsilons, Preset
 
+    fineness = min(n / 30, 1)  # over fewer, longer steps the same noise scatters the cart further
     preset = Preset(
-        architecture=Architecture(kind="smooth", depth=3, initial_std=0.3, noise_correlation=0),
+        architecture=Architecture(
+            kind="smooth", depth=3, initial_std=0.3 * fineness**0.5, noise_correlation=0
+        ),
         # The critic learns what a force is worth only from forces that differ, so the noise must not fade.
         epsilons=Epsilons(mean=3e-3, std=1e-9),
         initial_raw_alpha_std=1e4,
         discount=1,
-        n_step=2,
+        n_step=2 if n >= 15 else 1,
         target_period=5,
         updates_per_draw=5,
         action_samples=8,
@@ -195,10 +201,10 @@ def _learn_by_mpo(make_env: Callable[[], "gymnasium.Env"], steps: int, seed: int
         replay_capacity=4000,  # forgets the huge costs of the first episodes
         initial_raw_temperature=-3,
     )
-    mpo = GymTraining(make_env(), preset, seed, reward_scale=15)
+    mpo = GymTraining(make_env(), preset, seed, reward_scale=15 * fineness)
     while mpo.steps < steps:
         watch(mpo.steps, mpo.act)
-        mpo.learn(min(1000, steps - mpo.steps), learning_rate=5e-3 * (1 - mpo.steps / steps) ** 1.5)
+        mpo.learn(min(1000, steps - mpo.steps), learning_rate=1e-2 * (1 - mpo.steps / steps) ** 1.5)
     return mpo.act
 
 
