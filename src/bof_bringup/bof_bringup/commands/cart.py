@@ -185,6 +185,7 @@ def _learn_by_mpo(
     from bof_agent.presets import Architecture, Epsilons, Preset
 
     fineness = min(n / 30, 1)  # over fewer, longer steps the same noise scatters the cart further
+    n_step, rate = (2, 5e-3) if n >= 15 else (1, 1e-2)
     preset = Preset(
         architecture=Architecture(
             kind="smooth", depth=3, initial_std=0.3 * fineness**0.5, noise_correlation=0
@@ -193,7 +194,7 @@ def _learn_by_mpo(
         epsilons=Epsilons(mean=3e-3, std=1e-9),
         initial_raw_alpha_std=1e4,
         discount=1,
-        n_step=2 if n >= 15 else 1,
+        n_step=n_step,
         target_period=5,
         updates_per_draw=5,
         action_samples=8,
@@ -204,7 +205,7 @@ def _learn_by_mpo(
     mpo = GymTraining(make_env(), preset, seed, reward_scale=15 * fineness)
     while mpo.steps < steps:
         watch(mpo.steps, mpo.act)
-        mpo.learn(min(1000, steps - mpo.steps), learning_rate=1e-2 * (1 - mpo.steps / steps) ** 1.5)
+        mpo.learn(min(1000, steps - mpo.steps), learning_rate=rate * (1 - mpo.steps / steps) ** 1.5)
     return mpo.act
 
 
