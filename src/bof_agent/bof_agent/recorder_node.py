@@ -14,7 +14,7 @@ from sensor_msgs.msg import CompressedImage
 from bof_core.bag import BagWriter
 from bof_core.errors import BofError
 from bof_core.files import write_atomically
-from bof_core.ros import LOSSLESS, QUEUED, WARN, Health, RigNode, run_node
+from bof_core.ros import KEYFRAMES, LOSSLESS, QUEUED, WARN, Health, RigNode, run_node
 from bof_core.steps import End, deserialise
 
 LAG_STEPS = 200
@@ -35,7 +35,7 @@ class Recorder(RigNode):
         self._hold = self.create_publisher(Hold, "twin/hold", QUEUED)
         self.create_subscription(Step, "steps", self._on_step, LOSSLESS, raw=True)
         self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, QUEUED, raw=True)
-        self.create_subscription(CompressedImage, "camera/keyframe", self._on_keyframe, QUEUED, raw=True)
+        self.create_subscription(CompressedImage, "camera/keyframe", self._on_keyframe, KEYFRAMES, raw=True)
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(0.2, self._publish_hold, clock=steady)
         self.create_timer(0.5, self._flush, clock=steady)

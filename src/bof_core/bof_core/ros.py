@@ -31,6 +31,8 @@ LOSSLESS = QoSProfile(depth=4096, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 """Steps: a node that stalls or restarts gets the last three minutes."""
 BACKLOG = QoSProfile(depth=72_000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 """Steps for a learner on another host: it gets the last hour when the link returns."""
+KEYFRAMES = QoSProfile(depth=8, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+"""One picture an episode: the first may be taken before the recorder has found the camera."""
 QUEUED = QoSProfile(depth=50)
 """Topics that several nodes publish on."""
 

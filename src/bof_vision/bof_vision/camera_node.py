@@ -17,7 +17,7 @@ from bof_core import steps
 from bof_core.devices import Frame
 from bof_core.errors import BofError
 from bof_core.rig import BALLS
-from bof_core.ros import ERROR, LATCHED, LOSSLESS, NEWEST, WARN, Health, RigNode, run_node
+from bof_core.ros import ERROR, KEYFRAMES, LOSSLESS, NEWEST, WARN, Health, RigNode, run_node
 from bof_vision.pixels import reduced_rgb, to_rgb
 from bof_vision.tracker import Tracker
 
@@ -38,7 +38,7 @@ class CameraNode(RigNode):
         self._balls = self.create_publisher(Balls, "balls", NEWEST)
         self._preview = self.create_publisher(Image, "camera/image_raw", NEWEST)
         self._info = self.create_publisher(CameraInfo, "camera/camera_info", NEWEST)
-        self._keyframe = self.create_publisher(CompressedImage, "camera/keyframe", LATCHED)
+        self._keyframe = self.create_publisher(CompressedImage, "camera/keyframe", KEYFRAMES)
         self._message = Balls(run_id=self.run_id)
         self._frames = self._dropped = self._busy_ns = 0
         self._unseen = np.zeros(len(BALLS), int)
